@@ -1,0 +1,71 @@
+"""A point cloud or triangle mesh as its file gave it."""
+
+from dataclasses import dataclass
+from typing import Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InputError
+
+Unit = Literal["um", "mm", "cm", "m", "km", "in", "ft", "us-ft"]
+UNITS: tuple[Unit, ...] = get_args(Unit)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Build one with `cloud` or `mesh`, which check the arrays and drop non-finite points."""
+
+    points: NDArray[np.float64]  # (n, 3), finite, C-contiguous, in the file's coordinates and order
+    faces: NDArray[np.int32] | None  # (m, 3) indices into `points`; None for a cloud
+    format: str
+    units: Unit | None
+    dropped_points: int
+
+    @classmethod
+    def cloud(cls, points: ArrayLike, format: str, units: Unit | None = None) -> Self:
+        kept, finite = _finite_points(points)
+        return cls(kept, None, format, units, 0 if finite is None else len(finite) - len(kept))
+
+    @classmethod
+    def mesh(
+        cls, vertices: ArrayLike, faces: ArrayLike, format: str, units: Unit | None = None
+    ) -> Self:
+        """A mesh of (m, 3) triangles. With no triangles, it is the cloud of its vertices."""
+        faces = np.asarray(faces)
+        if faces.size == 0:
+            return cls.cloud(vertices, format, units)
+        if faces.ndim != 2 or faces.shape[1] != 3 or faces.dtype.kind not in "iu":
+            raise InputError(
+                f"Faces must be an (m, 3) array of whole numbers, not {faces.shape} of "
+                f"{faces.dtype}. Triangulate the mesh."
+            )
+        kept, finite = _finite_points(vertices)
+        count = len(kept if finite is None else finite)
+        lowest, highest = faces.min(), faces.max()
+        if lowest < 0 or highest >= count:
+            raise InputError(
+                f"A face uses vertex {lowest if lowest < 0 else highest} (counted from 0), but "
+                f"there are {count:,} vertices. The mesh is damaged: export it again."
+            )
+        if finite is not None:
+            faces = (np.cumsum(finite) - 1)[faces[finite[faces].all(axis=1)]]
+        return cls(kept, np.require(faces, np.int32, "CAW"), format, units, count - len(kept))
+
+
+def _finite_points(points: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
+    """The finite rows, and their mask unless that is all of them."""
+    try:
+        with np.errstate(invalid="ignore"):  # a signalling NaN, widened
+            array = np.require(points, np.float64, "CAWE")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError("Points must be rows of three numbers: x, y and z.") from error
+    if array.size == 0:
+        return np.empty((0, 3)), None
+    if array.ndim != 2 or array.shape[1] != 3:
+        raise InputError(f"Points must be an (n, 3) array of x, y and z, not {array.shape}.")
+    finite = np.isfinite(array)
+    if finite.all():
+        return array, None
+    rows = finite[:, 0] & finite[:, 1] & finite[:, 2]
+    return array[rows], rows

@@ -1,0 +1,45 @@
+"""Telling a file's format from its first bytes."""
+
+import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+
+_MAGIC = {b"glTF": "glb", b"\x93NUMPY": "npy", b"ASTM-E57": "e57"}
+_COMMENTS = rb"(?:\s|#[^\r\n]*+)*+"
+_TEXT = re.compile(
+    rb"\s*+(?:(?P<ply>ply\s+(?:format|comment))"
+    rb"|(?P<step>(?:/\*.*?\*/\s*)?ISO-10303-21)"
+    rb"|(?P<stl>solid[^\r\n]*+\s+facet)"
+    rb'|(?P<gltf>\{\s*"(?:asset|accessors|buffer|extensions|scene|nodes|meshes|materials|images))'
+    rb"|" + _COMMENTS + rb"(?:(?P<off>(?:ST)?C?N?4?OFF(?=[\s\d#])(?![ \t]*[a-z]{7}))"
+    rb"|(?P<pcd>(?:VERSION[^\r\n]*+" + _COMMENTS + rb")?(?:FIELDS|COLUMNS)\s[^\r\n]*+\s+SIZE)"
+    rb"|(?P<obj>(?:(?:mtllib|usemtl|[ogs]|v[nt])\b[^\r\n]*+" + _COMMENTS + rb")*+v[ \t]+[-+.\d])))",
+    re.IGNORECASE | re.DOTALL,
+)
+_NOT_TABLE = re.compile(rb"\s*(?:[<{\[$]|# vtk|#VRML|#usda|%PDF|; FBX)")
+_NUMBERS = re.compile(rb"\d[\"\s]*[ \t,;|][\"\s]*[-+.\d][^\r\n]{0,80}?[ \t,;|][\" ]*[-+.\d]")
+
+
+def sniff(data: bytes, *, tables: bool = True) -> str | None:
+    """The format that the content shows. Text with rows of numbers is `xyz`, if `tables`."""
+    for magic, format in _MAGIC.items():
+        if data.startswith(magic):
+            return format
+    if data.startswith(b"LASF"):
+        return "laz" if data[104:105] >= b"\x80" else "las"
+    if data.startswith(b"PK\x03\x04"):
+        directory = data[-(1 << 16) :].lower()
+        return "3mf" if b".model" in directory else "npz" if b".npy" in directory else None
+    head = utf8(data[: 1 << 14])
+    if match := _TEXT.match(head):
+        return match.lastgroup
+    if b"\0" in head:
+        count = int.from_bytes(data[80:84], "little")
+        return "stl" if count and 0 <= len(data) - 84 - 50 * count < 50 else None
+    return "xyz" if tables and not _NOT_TABLE.match(head) and _NUMBERS.search(head) else None
+
+
+def utf8(data: bytes) -> bytes:
+    """Text without its byte-order mark, and in UTF-8 if the mark said UTF-16."""
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data.removeprefix(BOM_UTF8)

@@ -1,0 +1,170 @@
+"""Text tables of points: XYZ, PTS, CSV and the like."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..limits import Limits
+from ..shape import Shape
+from .faults import cut_off, surplus
+from .kernels import COMMA, EMPTY, MAYBE_COMMA, MAYBE_POINT, POINT, WHOLE, WORD, Bytes
+from .layout import GROUPED, Layout, count_on, find_layout, is_numbered, pattern_of, spelled
+from .signature import utf8
+from .text import Rows, blocks, join_points
+
+
+def read(data: bytes, format: str, limits: Limits) -> Shape:
+    data = utf8(data)
+    layout = find_layout(data)
+    body = _Body(layout)
+    for rows in blocks(data, layout.dialect, layout.start):
+        body.add(rows)
+        limits.check("points", body.count)
+    if body.declared is not None and body.declared > body.count:
+        raise cut_off("points", body.declared, body.count)
+    if body.declared is not None and body.declared < body.count:
+        raise surplus(f"{body.declared:,} points")
+    points = join_points(body.points)
+    if body.count:
+        _settle_marks(points, np.concatenate(body.kinds), layout)
+        _refuse_row_numbers(points, layout)
+    return Shape.cloud(points, format, layout.unit)
+
+
+class _Body:
+    """Gathers points. Plain rows are taken a block at a time, and the others one by one."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.points: list[NDArray[np.float64]] = []
+        self.kinds: list[Bytes] = []
+        self.count = 0
+        self.declared = layout.declared
+        self._columns = np.array(layout.columns)
+        self._footer: InputError | None = None  # raised if points follow the text
+
+    def add(self, rows: Rows) -> None:
+        usual = self.layout.pattern
+        fields = rows.first[:, None] + self._columns
+        points, kinds = rows.values.take(fields, mode="clip"), rows.kinds.take(fields, mode="clip")
+        plain = rows.end - rows.first == len(usual)
+        plain &= (kinds[:, 0] | kinds[:, 1] | kinds[:, 2]) < EMPTY
+        if 0 not in self.layout.columns:
+            plain &= ~np.isin(np.frombuffer(rows.data, np.uint8)[rows.spans[rows.first, 0]], _MARKS)
+        if not self.count and is_numbered(rows):
+            plain[0] = False
+        done = 0
+        for row in np.flatnonzero(~plain).tolist():
+            self._advance(row - done)
+            done = row + 1
+            if cells := self._odd_row(rows, row):
+                points[row], kinds[row] = zip(*cells, strict=True)
+                plain[row] = True
+                self._advance(1)
+        self._advance(len(rows) - done)
+        self.points.append(points[plain] if done else points)
+        self.kinds.append(kinds[plain] if done else kinds)
+
+    def _advance(self, count: int) -> None:
+        if count and self._footer:
+            raise self._footer
+        self.count += count
+
+    def _odd_row(self, rows: Rows, row: int) -> list[tuple[float, int]] | None:
+        """The value and kind of each coordinate, or None for a row that is no point."""
+        layout, usual = self.layout, self.layout.pattern
+        first, pattern = rows.first[row], pattern_of(rows, row)
+        letters = "".join(pattern[column : column + 1] for column in layout.columns)
+        if not pattern or not any(rows.kinds[first : rows.end[row]] != EMPTY):
+            return None
+        if (count := count_on(rows, row, pattern)) is not None and (
+            len(pattern) == 1 or not self.count
+        ):
+            self.declared = (self.declared or 0) + count
+            return None
+        if not row and not self.count and is_numbered(rows):
+            return None
+        if "w" in pattern and (letters != "nnn" or (usual[0] != "w" and pattern[0] == "w")):
+            opens_with_text = "n" not in pattern or (usual[0] != "w" and pattern[0] == "w")
+            like_a_point = len(pattern) == len(usual) and letters.count("n") >= 2
+            if not like_a_point and (opens_with_text or not self.count):
+                if self.count and not self._footer and rows.cells(row) != layout.header:
+                    self._footer = rows.error(
+                        first, "is text among the points. Remove it, or start it with #."
+                    )
+                return None
+        self._check_width(rows, row, pattern)
+        cells = []
+        for field in first + self._columns:
+            value, kind = rows.values[field], rows.kinds[field]
+            if kind == WORD:
+                value, kind = spelled(rows.text(field))
+            if kind == WORD:
+                raise rows.error(
+                    field,
+                    f"has {rows.text(field)[:40]!r} in place of a coordinate. Correct it, or empty "
+                    "the cell to drop the point.",
+                )
+            cells.append((value, kind))
+        return cells
+
+    def _check_width(self, rows: Rows, row: int, pattern: str) -> None:
+        """Refuse a row in which a value gained or lost may have moved the coordinates."""
+        usual, header, last = self.layout.pattern, self.layout.header, max(self.layout.columns)
+        delimited = bool(self.layout.dialect.separator)
+        if len(pattern) <= last:
+            wrong = True
+        elif len(pattern) == len(usual):
+            wrong = False
+        elif len(pattern) < len(usual) and rows.spans[rows.end[row] - 1, 1] == len(rows.data):
+            wrong = "w" not in usual[last:]  # cut off, unless its note is just shorter
+        elif delimited and header:
+            wrong = "n" in pattern[len(header) :]
+        else:  # notes may follow the numbers, in any number of words
+            own, model = (each[last:].partition("w")[0].rstrip("e") for each in (pattern, usual))
+            wrong = len(own) != len(model)
+        if wrong:
+            raise rows.error(
+                rows.first[row],
+                f"has {len(pattern)} values where most lines have {len(usual)}, so its x, y and z "
+                "are not certain. If the file is not cut off, give every line the same columns.",
+            )
+
+
+_MARKS = np.frombuffer(b"#/%!", np.uint8)
+
+
+def _settle_marks(points: NDArray[np.float64], kinds: Bytes, layout: Layout) -> None:
+    """Decide from all coordinates what 1,234 or 1.234 means. So far both were read as fractions."""
+    seen = int(np.bitwise_or.reduce(kinds, axis=None))
+    has_points, has_commas = seen & (POINT | MAYBE_POINT), seen & (COMMA | MAYBE_COMMA)
+    if has_points and has_commas:
+        if not seen & GROUPED or (seen & POINT and seen & COMMA):
+            raise InputError(
+                "Some coordinates are written with a point and others with a comma, so it is not "
+                "clear which mark is decimal. Save them all with one, without thousands separators."
+            )
+        thousands = kinds == (MAYBE_COMMA if seen & POINT else MAYBE_POINT)
+        points[thousands] = np.round(points[thousands] * 1000)
+        return
+    doubtful = MAYBE_COMMA | (MAYBE_POINT if layout.dialect.separator == b";" else 0)
+    if seen & doubtful and seen & WHOLE and not seen & (POINT | COMMA):
+        whole = np.abs(points[kinds == WHOLE])
+        if ((whole > 0) & (whole < 1000)).any() and not (whole >= 1000).any():
+            value = f"{points[kinds & doubtful > 0][0]:.3f}"
+            raise InputError(
+                f"Numbers such as {value.replace('.', ',') if has_commas else value} could be "
+                "fractions or thousands. Save the table without thousands separators, or with the "
+                "same number of decimals throughout."
+            )
+
+
+def _refuse_row_numbers(points: NDArray[np.float64], layout: Layout) -> None:
+    if layout.header or layout.pattern[min(layout.columns) :].count("n") == 3 or len(points) < 8:
+        return
+    column = points[:, np.argmin(layout.columns)]
+    if column[0] < column[1] and (column[1:] > column[:-1]).all() and not (column % 1).any():
+        raise InputError(
+            "The first column rises in whole numbers, so it could be x or the points' numbers. Add "
+            "a header that names every column, such as `id x y z`."
+        )

@@ -21,7 +21,7 @@ def strided(
     return np.ndarray((count, width), dtype, data, at, (stride, dtype.itemsize))
 
 
-def require_records(data: bytes, at: int, count: int, stride: int, what: str) -> int:
+def require_records(data: bytes | memoryview, at: int, count: int, stride: int, what: str) -> int:
     """The end of `count` records, which must all be there."""
     if at + count * stride > len(data):
         raise cut_off(what, count, (len(data) - at) // max(stride, 1))

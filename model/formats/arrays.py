@@ -55,12 +55,16 @@ def _header(data: bytes) -> Header:
     return Header(shape, fortran, dtype, stream.tell())
 
 
-def _array(data: bytes, header: Header) -> NDArray[Any]:
+def _require_numbers(header: Header) -> None:
     if header.dtype.hasobject or header.dtype.kind not in "fiuV":
         raise InputError(
             f"The array holds {header.dtype.name} values, not real numbers. Save "
             "`numpy.asarray(points, dtype=float)`; pickled objects are never loaded."
         )
+
+
+def _array(data: bytes, header: Header) -> NDArray[Any]:
+    _require_numbers(header)
     count = math.prod(header.shape)
     if require_records(data, header.size, count, header.dtype.itemsize, "values") < len(data) - 2:
         raise surplus("one array")
@@ -79,6 +83,7 @@ def _is_transposed(rows: int, columns: int) -> bool:
 
 def _count_points(header: Header) -> int:
     """How many points an array holds, if its shape is that of a cloud."""
+    _require_numbers(header)
     if header.dtype.names:
         return math.prod(header.shape)
     match _sides(header.shape):
@@ -115,7 +120,7 @@ def _read_npz(archive: Archive, format: str, limits: Limits) -> Shape:
         return _header(next(archive.chunks(members[key], _HEAD), b""))
 
     def load(key: str) -> NDArray[Any]:
-        data = b"".join(archive.chunks(members[key]))
+        data = b"".join(archive.chunks(members[key], 1 << 24))
         return _array(data, _header(data))
 
     key = next((key for key in _POINTS if key in members), None)

@@ -21,6 +21,13 @@ def strided(
     return np.ndarray((count, width), dtype, data, at, (stride, dtype.itemsize))
 
 
+def packed(records: NDArray[Any]) -> NDArray[Any]:
+    """A strided view as a plain array. NumPy copies whole rows much faster than short runs."""
+    if records.flags.c_contiguous:
+        return records
+    return records.view(f"V{records[0].nbytes}").copy().view(records.dtype)
+
+
 def require_records(data: bytes | memoryview, at: int, count: int, stride: int, what: str) -> int:
     """The end of `count` records, which must all be there."""
     if at + count * stride > len(data):

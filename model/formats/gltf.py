@@ -172,6 +172,8 @@ class _Document:
         if draco := primitive.get("extensions", {}).get(_DRACO):
             points, faces = self._draco(draco, self._item("accessors", position))
         else:
+            if self._item("accessors", position).keys().isdisjoint(("bufferView", "sparse")):
+                raise damaged("A mesh of the glTF has no data for its positions")
             points = self._accessor(position, 3)
             indexed = "indices" in primitive
             corners = self._accessor(primitive["indices"], 1) if indexed else np.arange(len(points))

@@ -20,6 +20,7 @@ _DEGREES = re.compile(r"lon|long|lng|lat|longitude|latitude")
 _POSITION = re.compile(r"p|pt|pos|point|position|coord|coordinate|vertex|location|cartesian")
 _DIRECTION = re.compile(r"n|d|.*(?:norm|dir|vel|std|sigma|err|dev|scale|rot|acc).*")
 _UNIT = re.compile(r"\s*[(\[]([^()\[\]]{0,30})[)\]]$|[_ /]+([^\W\d_]{1,12})$")
+_LEAD_IN = re.compile(r"^[#%!/\s]*(?:(?:columns|fields|format)\s*[:=]\s*)?", re.IGNORECASE)
 _BRACKETED = re.compile(r"\s+(?=[(\[])")
 
 
@@ -29,7 +30,7 @@ class Header:
     fits: bool  # there is one name a column
     commented: bool
     columns: list[int] | None
-    partial: bool  # it names some of the axes
+    axes: int  # how many of the three it names
     unit: Unit | None
 
 
@@ -37,10 +38,10 @@ def parse_header(rows: Rows, row: int, dialect: Dialect, usual: str) -> Header |
     """Read a line as the header of rows with the pattern `usual`."""
     cells = [cell[:200] for cell in rows.cells(row)]
     commented = cells[0].startswith(("#", "%", "!"))
-    if cells[0] != "#" or not dialect.separator:  # else it heads a column of row numbers
-        cells[0] = re.sub(r"(?i)^[#%!/\s]*(?:(?:columns|fields|format)\s*[:=])?\s*", "", cells[0])
-    if not dialect.separator or len(cells) == 1:  # it need not share the separator of the rows
-        cells = re.findall(r"[^\s,;|]+", _BRACKETED.sub("", " ".join(cells)))
+    if dialect.separator and len(cells) > 1:
+        cells[0] = _LEAD_IN.sub("", cells[0])
+    else:  # it need not share the separator of the rows
+        cells = re.findall(r"[^\s,;|]+", _BRACKETED.sub("", _LEAD_IN.sub("", " ".join(cells))))
     if not cells:
         return None
     names, units = map(list, zip(*map(_name_and_unit, cells), strict=True))
@@ -68,7 +69,7 @@ def parse_header(rows: Rows, row: int, dialect: Dialect, usual: str) -> Header |
         if len(below) == len(names):  # perhaps a row of units
             units = [own or cell.strip("()[] ") for own, cell in zip(units, below, strict=True)]
         unit = _common_unit([units[column] for column in columns])
-    return Header(names, fits, commented, columns, max(axes) >= 0, unit)
+    return Header(names, fits, commented, columns, 3 - axes.count(-1), unit)
 
 
 def _lead(names: list[str]) -> bool:

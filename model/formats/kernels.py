@@ -17,6 +17,10 @@ PLAIN, MARK, TAIL, QUOTE, SPACE, SEPARATOR, COMMENT, NEWLINE = range(8)
 # are numbers such as 1.234, whose mark could also separate thousands. NaN and infinity are WHOLE.
 WHOLE, POINT, COMMA, MAYBE_POINT, MAYBE_COMMA, EMPTY, WORD = (1 << bit for bit in range(7))
 
+# These loops allocate nothing, and run three times as fast without Numba's reference counts.
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "_nrt": False}
+_kernel = njit(**_OPTIONS)
+
 _EXPONENTS = 290
 
 
@@ -43,7 +47,7 @@ def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), lambda context, builder, signature, arguments: builder.fma(*arguments)
 
 
-@njit(nogil=True, cache=True)
+@_kernel
 def _scaled(digits: int, exponent: int) -> float:
     """digits * 10**exponent, worked out in twice the precision and then rounded."""
     if abs(exponent) > _EXPONENTS:
@@ -56,33 +60,38 @@ def _scaled(digits: int, exponent: int) -> float:
     return product + (_fma(whole, power, -product) + (whole * rest + low * power))  # type: ignore
 
 
-@njit(nogil=True, cache=True, inline="always")
+@_kernel
 def _byte(text: Bytes, at: int) -> int:
     """The byte at a place, with a line end standing for all that is past the text."""
     return np.int64(text[np.uint64(at)]) if at < len(text) else 10  # type: ignore[return-value]
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@_kernel
+def _digits(text: Bytes, at: int, digits: int) -> tuple[int, int, int]:
+    """`digits` with those at `at` appended, how many did not fit, and where they end."""
+    left_out = 0
+    while 48 <= _byte(text, at) <= 57:
+        if digits < 900_000_000_000_000_000:
+            digits = digits * 10 + _byte(text, at) - 48
+        else:
+            left_out += 1
+        at += 1
+    return digits, left_out, at
+
+
+@_kernel
 def _number(text: Bytes, at: int, roles: Bytes) -> tuple[float, int, int]:
     """The value, kind and end of the number that starts at `at`. The kind is WORD if none does."""
     sign = _byte(text, at)
     at += sign == 45 or sign == 43
     start = at
-    digits = exponent = 0
-    mark = -1
-    while True:
+    digits, left_out, at = _digits(text, at, 0)
+    exponent, mark, byte = left_out, -1, _byte(text, at)
+    if roles[byte] == MARK and (byte == 46 or 48 <= _byte(text, at + 1) <= 57):
+        mark = at
+        digits, left_out, at = _digits(text, at + 1, digits)
+        exponent -= at - mark - 1 - left_out
         byte = _byte(text, at)
-        if 48 <= byte <= 57:
-            if digits < 900_000_000_000_000_000:
-                digits = digits * 10 + byte - 48
-                exponent -= mark >= 0
-            else:
-                exponent += mark < 0
-        elif mark < 0 and roles[byte] == MARK and (byte == 46 or 48 <= _byte(text, at + 1) <= 57):
-            mark = at
-        else:
-            break
-        at += 1
     if at - start == (mark >= 0):
         return 0.0, WORD, start
     kind = WHOLE
@@ -107,10 +116,12 @@ def _number(text: Bytes, at: int, roles: Bytes) -> tuple[float, int, int]:
     return -value if sign == 45 else value, kind, at
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@_kernel
 def _closing_quote(text: Bytes, at: int, roles: Bytes) -> int:
     """Where the field whose opening quote is at `at` closes, or -1 if that is a stray quote."""
     at += 1
+    if roles[_byte(text, at)] == NEWLINE:  # a ditto mark
+        return -1
     while at < len(text):
         if text[at] == 34:
             if _byte(text, at + 1) != 34:
@@ -120,7 +131,7 @@ def _closing_quote(text: Bytes, at: int, roles: Bytes) -> int:
     return -1
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@_kernel
 def scan(
     text: Bytes,
     at: int,
@@ -187,7 +198,7 @@ def scan(
     return rows, len(text)
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@_kernel
 def walk(
     data: Bytes, at: int, layout: Integers, big_endian: bool, places: Integers
 ) -> tuple[int, int]:

@@ -26,11 +26,12 @@ _SPELLED = [
     (re.compile(r"[-+]?\d*\.\d+(?:[eE][-+]?\d+)?"), POINT),
     (re.compile(r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"), COMMA),
     (re.compile(r"[-+]?[1-9]\d{0,2}(?:[ '\u2019]\d{3})+"), WHOLE),
-    (re.compile(r"[-+]?[1-9]\d{0,2}(?:[, '\u2019]\d{3})+(?:\.\d+)?"), POINT | GROUPED),
-    (re.compile(r"[-+]?[1-9]\d{0,2}(?:[. '\u2019]\d{3})+(?:,\d+)?"), COMMA | GROUPED),
+    (re.compile(r"[-+]?[1-9]\d{0,2}([, '\u2019])\d{3}(?:\1\d{3})*(?:\.\d+)?"), POINT | GROUPED),
+    (re.compile(r"[-+]?[1-9]\d{0,2}([. '\u2019])\d{3}(?:\1\d{3})*(?:,\d+)?"), COMMA | GROUPED),
 ]
 _COMMENT = re.compile(r"#|//|%|!|```")
 _SEVERAL_NUMBERS = re.compile(r"(?:[-+]?\d[-+.,\deE]*\s+){2}[-+]?\d")
+_WRAPPED_NUMBER = re.compile(r"[(\[{]+[-+]?\d[\d.,eE+-]*\D*|[xyzXYZ]?[=:]?[-+]?\d+[.,]\d+\D*")
 _MOST_COLUMNS = 64
 _MOST_TITLES = 2000
 
@@ -40,7 +41,7 @@ class Layout:
     dialect: Dialect
     pattern: str  # of the usual row, a letter a cell: number, word or empty
     columns: list[int]
-    start: int  # the byte at which titles and header are past
+    skipped: int = 0  # rows, up to and with the header
     header: list[str] | None = None  # its cells, if they name the columns one for one
     unit: Unit | None = None
     declared: int | None = None  # by a count line above the header
@@ -58,7 +59,7 @@ def spelled(cell: str) -> tuple[float, int]:
     return float("nan"), WORD
 
 
-def is_comment(cell: str) -> bool:
+def _is_comment(cell: str) -> bool:
     return bool(_COMMENT.match(cell)) and (cell.strip("#") == "" or not _MISSING.fullmatch(cell))
 
 
@@ -72,7 +73,7 @@ def pattern_of(rows: Rows, row: int) -> str:
     for column, letter in enumerate(letters):
         if letter == "w":
             cell = rows.text(first + column)
-            if cell == "#" or (not column and is_comment(cell)):
+            if cell == "#" or (not column and _is_comment(cell)):
                 return "".join(letters[:column])
             letters[column] = chr(_LETTERS[spelled(cell)[1]])
     return "".join(letters) + pattern[len(letters) :]
@@ -87,43 +88,65 @@ def count_on(rows: Rows, row: int, pattern: str) -> int | None:
 
 def find_layout(data: bytes) -> Layout:
     dialect, usual, sample = _usual_row(data)
-    head = next(blocks(data, dialect, size=64))
-    if pattern_of(head, 0) == usual and not is_numbered(head):
-        return Layout(dialect, usual, _unnamed_columns(usual, sample, dialect), 0)
-
-    head = next(blocks(data, dialect, size=1 << 13))
-    titles: list[tuple[int, str]] = []
-    for row in range(min(len(head), _MOST_TITLES)):
-        pattern = pattern_of(head, row)
-        fits = all(cell != "w" or model != "n" for cell, model in zip(pattern, usual, strict=False))
-        if fits and len(pattern) == len(usual) and pattern.count("n") >= 3:
-            if row or not is_numbered(head):
-                break
-            pattern = ""
-        titles.append((row, pattern))
-    preamble = data[: head.spans[head.first[row], 0]]
-    if re.match(rb"\s*ncols\s", preamble, re.IGNORECASE):
+    head = next(blocks(data, dialect, size=16))
+    if pattern_of(head, 0) == usual and head.values[0] != 0:  # 0 may open pandas' header
+        return Layout(dialect, usual, _unnamed_columns(usual, sample, dialect))
+    if re.match(rb"\s*ncols\s", data, re.IGNORECASE):
         raise InputError(
             "The file is an Esri raster of heights, not a table of points. Convert it with "
             "`gdal_translate -of XYZ`."
         )
-    unit = stated_unit(preamble)
-    for row, pattern in reversed(titles):
-        if pattern.count("n") >= 3 or not (header := parse_header(head, row, dialect, usual)):
-            continue
-        last = all(count_on(head, *title) is not None for title in titles[row + 1 :])
-        if columns := _named_columns(header, usual, last, sample, dialect):
-            counts = [n for title in titles[:row] if (n := count_on(head, *title)) is not None]
-            start = int(head.spans[head.end[row] - 1, 1])
-            start += len(re.match(rb"[^\r\n]*", data[start : start + 1024])[0])  # type: ignore[index]
-            cells = head.cells(row) if header.fits else None
-            declared = counts[-1] if counts else None
-            return Layout(dialect, usual, columns, start, cells, header.unit or unit, declared)
-    return Layout(dialect, usual, _unnamed_columns(usual, sample, dialect), 0, unit=unit)
+    head = next(blocks(data, dialect, size=1 << 10))
+    titles = _titles(head, usual)
+    if len(titles) == len(head):
+        head = next(blocks(data, dialect, size=1 << 16))
+        titles = _titles(head, usual)
+    unit = stated_unit(data[: head.spans[head.end[len(titles) - 1] - 1, 1]]) if titles else None
+    counts = {row: count_on(head, row, pattern) for row, pattern in enumerate(titles)}
+    candidates = [row for row, pattern in enumerate(titles) if pattern.count("n") < 3]
+    headers = {
+        row: header
+        for row in reversed(candidates)
+        if counts[row] is None and (header := parse_header(head, row, dialect, usual))
+    }
+    nearest = next(iter(headers), None)
+    for row, header in headers.items():
+        if columns := _named_columns(header, usual, row == nearest, sample, dialect):
+            above = [count for line, count in counts.items() if line < row and count is not None]
+            return Layout(
+                dialect,
+                usual,
+                columns,
+                skipped=row + 1,
+                header=head.cells(row) if header.fits else None,
+                unit=header.unit or unit,
+                declared=above[-1] if above else None,
+            )
+    numbered = _is_numbered(head)
+    leading = usual
+    for row, header in headers.items():
+        if header.fits and not header.commented and ("n" not in titles[row] or numbered):
+            _refuse_other_names(header, usual, row == nearest, dialect)
+            if not header.names[0] and all(header.names[1:4]) and usual.count("n") > 3:
+                leading = "e" + usual[1:]  # the index that pandas and R write
+    columns = _unnamed_columns(leading, sample, dialect)
+    return Layout(dialect, usual, columns, skipped=int(numbered), unit=unit)
 
 
-def is_numbered(rows: Rows) -> bool:
-    """Whether the first row is the header 0,1,2 that pandas gives unnamed columns, above fractions."""
+def _titles(head: Rows, usual: str) -> list[str]:
+    """The patterns of the rows above the first that is plainly a point."""
+    titles = [""] if _is_numbered(head) else []
+    for row in range(len(titles), min(len(head), _MOST_TITLES)):
+        pattern = pattern_of(head, row)
+        fits = all(cell != "w" or model != "n" for cell, model in zip(pattern, usual, strict=False))
+        if fits and len(pattern) == len(usual) and pattern.count("n") >= 3:
+            break
+        titles.append(pattern)
+    return titles
+
+
+def _is_numbered(rows: Rows) -> bool:
+    """Whether the first row is pandas' header for unnamed columns, 0,1,2, above fractions."""
     first, end = rows.first[0], rows.end[0]
     first += rows.kinds[first] == EMPTY
     if end - first < 3 or rows.values[first] != 0 or len(rows) < 2:
@@ -191,34 +214,41 @@ def _sample(data: bytes) -> list[bytes]:
 
 
 def _named_columns(
-    header: Header, usual: str, last: bool, sample: Rows, dialect: Dialect
+    header: Header, usual: str, nearest: bool, sample: Rows, dialect: Dialect
 ) -> list[int] | None:
-    """The columns that a line names, or None if it is a mere title. `last`: data follows it."""
-    names = ", ".join(header.names)[:200]
-    if header.columns and header.fits:
+    """The columns that a line names, or None for a title. It may be the `nearest` to the data."""
+    if not header.columns or header.fits:
         return header.columns
-    if header.columns and (max(header.columns) == 2 or usual.count("n") == 3):
+    quoted = [sample.data[at - 1 : at] == b'"' for at in sample.spans[sample.first[0] :, 0][:2]]
+    if len(header.names) == len(usual) - 1 and quoted == [True, False]:
+        return [column + 1 for column in header.columns]  # R gives its row names no heading
+    if max(header.columns) == 2 or usual.count("n") == 3:
         if dialect.separator == b"," and len(usual.rstrip("e")) > len(header.names):
             _refuse_split_numbers(sample, suspected=True)
         columns = _unnamed_columns(usual, sample, dialect)
         return [columns[sorted(header.columns).index(column)] for column in header.columns]
-    if header.commented or not last:
-        return None
-    if header.columns and len(header.names) - min(header.columns) != len(usual):
+    if nearest and not header.commented and len(header.names) - min(header.columns) != len(usual):
         raise InputError(
-            f"The header has {len(header.names)} names ({names}) over {len(usual)} columns, so it "
-            "is not clear which are x, y and z. Give each column one name, without spaces."
+            f"The header has {len(header.names)} names ({', '.join(header.names)[:200]}) over "
+            f"{len(usual)} columns, so it is not clear which are x, y and z. Give each column one "
+            "name, without spaces."
         )
-    if header.fits and not header.columns:
-        if header.partial or (usual.count("n") > 3 and header.names[0] and dialect.separator):
-            raise InputError(
-                f"The header ({names}) does not name all of x, y and z. Name the three columns of "
-                "coordinates so."
-            )
-        if not header.names[0] and usual.count("n") > 3:  # the index that pandas and R write
-            return _unnamed_columns("e" + usual[1:], sample, dialect)
-        return _unnamed_columns(usual, sample, dialect)
     return None
+
+
+def _refuse_other_names(header: Header, usual: str, nearest: bool, dialect: Dialect) -> None:
+    """Refuse a header that gives reason to doubt that the first three numbers are x, y and z."""
+    names = [name for name, cell in zip(header.names, usual, strict=False) if cell == "n" and name]
+    if len(names) < 3:  # a title, padded with separators
+        return
+    numbered = len({name.rstrip("0123456789") for name in names}) == 1  # V1, V2, V3
+    # Between spaces, long words are more likely a title's.
+    named = bool(dialect.separator) or sum(len(name) <= 2 for name in names) >= 3
+    if header.axes + named >= 2 or (nearest and named and len(names) > 3 and not numbered):
+        raise InputError(
+            f"The header ({', '.join(header.names)[:200]}) does not name all of x, y and z. Name "
+            "the three columns of coordinates so."
+        )
 
 
 def _unnamed_columns(usual: str, sample: Rows, dialect: Dialect) -> list[int]:
@@ -231,7 +261,21 @@ def _unnamed_columns(usual: str, sample: Rows, dialect: Dialect) -> list[int]:
         _refuse_split_numbers(sample, suspected=False)
     numbers = [column for column, letter in enumerate(usual) if letter == "n"]
     run = usual.find("nnn")
-    return numbers[:3] if run < 0 else [run, run + 1, run + 2]
+    columns = numbers[:3] if run < 0 else [run, run + 1, run + 2]
+    # To the left there may be labels and a point's number, but nothing like another coordinate.
+    passed = [column for column in numbers if column < run]
+    cells = sample.cells(0)[: columns[2]]
+    if (
+        len(passed) > 1
+        or any(sample.kinds[sample.first[0] + column] != WHOLE for column in passed)
+        or (len(numbers) > 3 and "e" in usual[numbers[0] : columns[2]])
+        or any(_WRAPPED_NUMBER.fullmatch(c) for c, p in zip(cells, usual, strict=False) if p == "w")
+    ):
+        raise InputError(
+            f"It is not clear which of {' '.join(sample.cells(0))[:80]!r} are x, y and z. Save "
+            "plain numbers, with the coordinates first or under a header that names them."
+        )
+    return columns
 
 
 def _refuse_split_numbers(sample: Rows, *, suspected: bool) -> None:

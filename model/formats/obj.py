@@ -40,16 +40,16 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
                 )
             seen = np.repeat(vertex_count + np.cumsum(is_vertex)[is_face], sizes)
             corners = np.where(corners < 0, corners + seen + 1, corners)
-        polygons.add(sizes, (corners - 1).astype(np.int32))
+        polygons.add(sizes, corners - 1)
         vertex_count += len(parts[-1])
         face_count += len(faces)
         limits.check("points", vertex_count)
         if is_face[-1] and rows.spans[-1, 1] == len(data):
             _refuse_cut_face(rows)
-    if counts := _MESHLAB_COUNTS.search(data[:512]):
+    if (counts := _MESHLAB_COUNTS.search(data[:512])) and b"# End of File" not in data[-64:]:
         if vertex_count < int(counts[1]):
             raise cut_off("vertices", int(counts[1]), vertex_count)
-        if face_count < int(counts[2]) and b"# End of File" not in data[-64:]:
+        if face_count < int(counts[2]):
             raise cut_off("faces", int(counts[2]), face_count)
     points = join_points(parts)
     return Shape.mesh(points, polygons.triangles(points), format, stated_unit(data[:512]))

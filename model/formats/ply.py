@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
 from . import kernels
-from .binary import is_padding, require_records, stack_axes, strided
+from .binary import is_padding, packed, require_records, stack_axes, strided
 from .faults import cut_off, damaged, surplus
 from .polygons import Indices, Polygons, runs, strip_triangles
 from .signature import utf8
@@ -77,10 +77,12 @@ class _Mesh:
 
     def __init__(self, limits: Limits) -> None:
         self.points: list[NDArray[np.float64]] = []
+        self.limits = limits
         self.polygons = Polygons(limits)
 
     def add_lists(self, element: Element, sizes: Indices, items: Indices) -> None:
         if element.name == "tristrips":
+            self.limits.check("faces", items.size // 4)  # at worst, one between restarts
             items = strip_triangles(np.insert(items.astype(np.int64).ravel(), sizes.cumsum(), -1))
             sizes = np.full(len(items), 3)
         self.polygons.add(sizes, items)
@@ -163,14 +165,15 @@ def _read_binary(data: bytes, at: int, element: Element, order: str, mesh: _Mesh
     wanted, what = element.wanted(), f"{element.name} records"
     least = sum((p.item if p.length is None else p.length).itemsize for p in element.properties)
     require_records(data, at, element.count, least, what)
-    columns, end = _even_records(data, at, element) or _uneven_records(data, at, element, order)
+    even = _even_records(data, at, element)
+    columns, end = even or _uneven_records(data, at, element, order, mesh.limits)
     if element.name == "vertex":
         mesh.points.append(stack_axes([columns[index][1] for index in wanted]))
     elif wanted:
         sizes, items = columns[wanted[0]]
         if items.dtype.kind == "f":
             raise damaged("The PLY's faces number their vertices with fractions")
-        mesh.add_lists(element, sizes, items)
+        mesh.add_lists(element, sizes, packed(items))
     return end
 
 
@@ -196,7 +199,7 @@ def _even_records(data: bytes, start: int, element: Element) -> tuple[Columns, i
         zip(element.properties, layout, strict=True)
     ):
         sizes = _NO_LENGTHS
-        if prefix:
+        if each.length is not None:
             sizes = strided(data, each.length, at, count, stride)[:, 0].copy()
             if (sizes != width).any():
                 return None
@@ -204,7 +207,9 @@ def _even_records(data: bytes, start: int, element: Element) -> tuple[Columns, i
     return columns, start + count * stride
 
 
-def _uneven_records(data: bytes, at: int, element: Element, order: str) -> tuple[Columns, int]:
+def _uneven_records(
+    data: bytes, at: int, element: Element, order: str, limits: Limits
+) -> tuple[Columns, int]:
     wanted = element.wanted()
     layout = np.array(
         [
@@ -227,6 +232,7 @@ def _uneven_records(data: bytes, at: int, element: Element, order: str) -> tuple
         each, sizes = element.properties[index], _NO_LENGTHS
         if each.length is not None:
             sizes = gather(each.length, starts).astype(np.int64)
+            limits.check("faces", int(sizes.sum()) // 4)
             starts = runs(starts + each.length.itemsize, sizes, each.item.itemsize)
         columns[index] = sizes, gather(each.item, starts)
     return columns, end

@@ -26,7 +26,7 @@ class Polygons:
 
     def add(self, sizes: Indices, corners: Indices) -> None:
         """Add faces, given the number of corners of each and all their corners in a row."""
-        self._count += int(np.maximum(sizes, 3).sum(dtype=np.int64)) - 2 * len(sizes)
+        self._count += max(corners.size - 2 * len(sizes), len(sizes))
         self._limits.check("faces", self._count)
         self._parts.append((sizes, corners))
 
@@ -76,8 +76,8 @@ def _cover(
     folded = (np.minimum.reduceat(facing, firsts) < 0) & np.isfinite(normals).all(axis=1)
 
     quads = folded & (sizes == 4)  # the other diagonal lies inside
-    fans[firsts[quads]] = corners[starts[quads, None] + [1, 2, 3]]
-    fans[firsts[quads] + 1] = corners[starts[quads, None] + [1, 3, 0]]
+    fans[firsts[quads]] = corners[starts[quads, None] + np.array([1, 2, 3])]
+    fans[firsts[quads] + 1] = corners[starts[quads, None] + np.array([1, 3, 0])]
 
     keep = np.ones(len(fans), bool)
     for polygon in np.flatnonzero(folded & (sizes > 4)):

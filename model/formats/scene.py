@@ -125,7 +125,7 @@ def _placed(graph: dict[Hashable, Node]) -> Iterator[tuple[Part, Matrices]]:
 
 
 def rotations(quaternions: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(k, 3, 3) matrices from (k, 4) quaternions as x, y, z, w. One of length zero turns nothing."""
+    """(k, 3, 3) matrices from (k, 4) quaternions as x, y, z, w. All zeros turn nothing."""
     lengths = np.linalg.norm(quaternions, axis=1, keepdims=True)
     unit = quaternions / np.where(lengths > 0, lengths, 1)
     cross = np.cross(np.eye(3), unit[:, None, :3])

@@ -10,13 +10,13 @@ _TEXT = re.compile(
     rb"|(?P<step>(?:/\*.*?\*/\s*)?ISO-10303-21)"
     rb"|(?P<stl>solid[^\r\n]*+\s+facet)"
     rb'|(?P<gltf>\{\s*"(?:asset|accessors|buffer|extensions|scene|nodes|meshes|materials|images))'
-    rb"|" + _COMMENTS + rb"(?:(?P<off>(?:ST)?C?N?4?OFF(?=[\s\d#])(?![ \t]*[a-z]{7}))"
+    rb"|" + _COMMENTS + rb"(?:(?P<off>(?:ST)?[CN]{0,2}4?OFF(?=[\s\d#])(?![ \t]*[a-z]{7}))"
     rb"|(?P<pcd>(?:VERSION[^\r\n]*+" + _COMMENTS + rb")?(?:FIELDS|COLUMNS)\s[^\r\n]*+\s+SIZE)"
     rb"|(?P<obj>(?:(?:mtllib|usemtl|[ogs]|v[nt])\b[^\r\n]*+" + _COMMENTS + rb")*+v[ \t]+[-+.\d])))",
     re.IGNORECASE | re.DOTALL,
 )
 _NOT_TABLE = re.compile(rb"\s*(?:[<{\[$]|# vtk|#VRML|#usda|%PDF|; FBX)")
-_NUMBERS = re.compile(rb"\d[\"\s]*[ \t,;|][\"\s]*[-+.\d][^\r\n]{0,80}?[ \t,;|][\" ]*[-+.\d]")
+_NUMBERS = re.compile(rb'\d"?[ \t,;|][" \t,;|]*+[-+.\d][^\r\n]{0,80}?[ \t,;|]"?[-+.\d]')
 
 
 def sniff(data: bytes, *, tables: bool = True) -> str | None:

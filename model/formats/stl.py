@@ -14,7 +14,7 @@ from .signature import utf8
 from .text import XYZ, Dialect, blocks, join_points
 
 _TEXT = re.compile(rb"\s*(?:solid|facet)", re.IGNORECASE)
-_END = re.compile(rb"end ?solid[^\r\n]*+[\s\0\x1a]*+\Z", re.IGNORECASE)
+_END = re.compile(rb"end ?solid[^\r\n]*+(?!.*(?:solid|facet))", re.IGNORECASE | re.DOTALL)
 
 
 def read(data: bytes, format: str, limits: Limits) -> Shape:
@@ -23,7 +23,7 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
     head = utf8(data[:4096])
     if len(data) != 84 + 50 * count and _TEXT.match(head) and b"\0" not in head[80:84]:
         return _read_text(utf8(data), format, limits)
-    if len(data) < 84 or data[80:84].isascii() and min(data[80:84]) >= 9:
+    if len(data) < 84 or (data[80:84].isascii() and min(data[80:84]) >= 9):
         raise InputError(
             "The file is neither a binary STL nor a text one, which starts with `solid`. Check its "
             "format, or export it again."

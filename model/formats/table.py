@@ -1,5 +1,7 @@
 """Text tables of points: XYZ, PTS, CSV and the like."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,17 +10,22 @@ from ..limits import Limits
 from ..shape import Shape
 from .faults import cut_off, surplus
 from .kernels import COMMA, EMPTY, MAYBE_COMMA, MAYBE_POINT, POINT, WHOLE, WORD, Bytes
-from .layout import GROUPED, Layout, count_on, find_layout, is_numbered, pattern_of, spelled
+from .layout import GROUPED, Layout, count_on, find_layout, pattern_of, spelled
 from .signature import utf8
 from .text import Rows, blocks, join_points
+
+_SUMMARY = re.compile(r"(?i)(?:(?:grand |sub)?totals?|sum|summe|mean|average|min|max|count)\b\W*")
+_COMMENT_MARKS = np.frombuffer(b"#/%!", np.uint8)
 
 
 def read(data: bytes, format: str, limits: Limits) -> Shape:
     data = utf8(data)
     layout = find_layout(data)
     body = _Body(layout)
-    for rows in blocks(data, layout.dialect, layout.start):
-        body.add(rows)
+    skipped = layout.skipped
+    for rows in blocks(data, layout.dialect):
+        body.add(_without_summary(rows[skipped:]))
+        skipped = max(skipped - len(rows), 0)
         limits.check("points", body.count)
     if body.declared is not None and body.declared > body.count:
         raise cut_off("points", body.declared, body.count)
@@ -28,6 +35,7 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
     if body.count:
         _settle_marks(points, np.concatenate(body.kinds), layout)
         _refuse_row_numbers(points, layout)
+        _refuse_totals(points)
     return Shape.cloud(points, format, layout.unit)
 
 
@@ -50,9 +58,10 @@ class _Body:
         plain = rows.end - rows.first == len(usual)
         plain &= (kinds[:, 0] | kinds[:, 1] | kinds[:, 2]) < EMPTY
         if 0 not in self.layout.columns:
-            plain &= ~np.isin(np.frombuffer(rows.data, np.uint8)[rows.spans[rows.first, 0]], _MARKS)
-        if not self.count and is_numbered(rows):
-            plain[0] = False
+            openings = np.frombuffer(rows.data, np.uint8).take(
+                rows.spans[rows.first, 0], mode="clip"
+            )
+            plain &= ~np.isin(openings, _COMMENT_MARKS)
         done = 0
         for row in np.flatnonzero(~plain).tolist():
             self._advance(row - done)
@@ -77,12 +86,12 @@ class _Body:
         letters = "".join(pattern[column : column + 1] for column in layout.columns)
         if not pattern or not any(rows.kinds[first : rows.end[row]] != EMPTY):
             return None
+        if not self.count and "n" not in pattern:  # a title, or a row of units such as m,m,-
+            return None
         if (count := count_on(rows, row, pattern)) is not None and (
             len(pattern) == 1 or not self.count
         ):
             self.declared = (self.declared or 0) + count
-            return None
-        if not row and not self.count and is_numbered(rows):
             return None
         if "w" in pattern and (letters != "nnn" or (usual[0] != "w" and pattern[0] == "w")):
             opens_with_text = "n" not in pattern or (usual[0] != "w" and pattern[0] == "w")
@@ -131,7 +140,17 @@ class _Body:
             )
 
 
-_MARKS = np.frombuffer(b"#/%!", np.uint8)
+def _without_summary(rows: Rows) -> Rows:
+    """The rows less the labelled totals that a spreadsheet has at its very end."""
+    if len(rows.data) - rows.spans[-1, 1] > 256:
+        return rows
+    end = len(rows)
+    while end and rows.kinds[rows.first[end - 1]] >= EMPTY:
+        label = next(filter(None, rows.cells(end - 1)), None)
+        if label and not _SUMMARY.fullmatch(label):
+            break
+        end -= 1
+    return rows[:end]
 
 
 def _settle_marks(points: NDArray[np.float64], kinds: Bytes, layout: Layout) -> None:
@@ -168,3 +187,13 @@ def _refuse_row_numbers(points: NDArray[np.float64], layout: Layout) -> None:
             "The first column rises in whole numbers, so it could be x or the points' numbers. Add "
             "a header that names every column, such as `id x y z`."
         )
+
+
+def _refuse_totals(points: NDArray[np.float64]) -> None:
+    """Refuse a last row that lies apart from the others and is their sum."""
+    others, last = points[:-1], points[-1]
+    for axis in range(3):
+        if len(others) < 8 or not abs(others[:, axis].sum() - last[axis]) <= 1e-4 * abs(last[axis]):
+            return
+    if (np.abs(last) > np.abs(others).max(axis=0)).any():
+        raise InputError("The last row is the sum of the others, not a point. Remove the totals.")

@@ -12,7 +12,7 @@ from ..errors import InputError
 from . import kernels
 from .faults import cut_off, surplus
 from .kernels import EMPTY, WORD, Bytes, Integers
-from .polygons import runs
+from .polygons import Indices, runs
 
 _BLOCK = 1 << 16
 _LONGEST_ROW = 1 << 22
@@ -95,18 +95,18 @@ class Rows:
         self._refuse(fields, self.kinds[fields] >= EMPTY, "a number")
         return self.values[fields]
 
-    def integers(self, fields: Integers, lowest: int = 0) -> Integers:
+    def integers(self, fields: Integers, lowest: int = 0) -> Indices:
         values = self.numbers(fields)
         whole = values.astype(np.int32)
         self._refuse(fields, (whole != values) | (whole < lowest), "a count or a vertex's number")
-        return whole.astype(np.int64)
+        return whole
 
     def columns(self, columns: Integers, width: int) -> NDArray[np.float64]:
         """The numbers in some columns of rows that must have at least `width` fields."""
         self.require(self.first + width)
         return self.numbers(self.first[:, None] + columns)
 
-    def lists(self, starts: Integers, lowest: int = 0) -> tuple[Integers, Integers]:
+    def lists(self, starts: Integers, lowest: int = 0) -> tuple[Indices, Indices]:
         """The lengths and the joined items of one list a row, each led by its length."""
         sizes = self.integers(starts)
         self.require(starts + 1 + sizes)
@@ -114,7 +114,7 @@ class Rows:
 
     def _refuse(self, fields: Integers, wrong: NDArray[np.bool_], expected: str) -> None:
         if wrong.any():
-            field = fields.flat[wrong.argmax()]
+            field = int(fields.flat[wrong.argmax()])
             raise self.error(
                 field,
                 f"has {self.text(field)[:40]!r} in place of {expected}. Correct that line or the "
@@ -124,16 +124,16 @@ class Rows:
 
 def blocks(data: bytes, dialect: Dialect, at: int = 0, size: int = _BLOCK) -> Iterator[Rows]:
     """The rows from `at` on, about `size` fields at a time, which bounds the memory in use."""
-    text, roles = np.frombuffer(data, np.uint8), _roles(dialect)
+    text, roles, delimited = np.frombuffer(data, np.uint8), _roles(dialect), bool(dialect.separator)
     stop = len(data.rstrip(b"\0")) if data.endswith(b"\0") else len(data)
     while at < stop:
         room = min(size, stop - at + 1)
-        fields = np.empty(room), np.empty(room, np.uint8), np.empty((room, 2), np.int64)
-        bounds = np.empty(room + 1, np.int64)
-        count, at = kernels.scan(text[:stop], at, roles, bool(dialect.separator), *fields, bounds)
+        values, kinds = np.empty(room), np.empty(room, np.uint8)
+        spans, bounds = np.empty((room, 2), np.int64), np.empty(room + 1, np.int64)
+        count, at = kernels.scan(text[:stop], at, roles, delimited, values, kinds, spans, bounds)
         if count:
-            values, kinds, spans = (array[: bounds[count]] for array in fields)
-            yield Rows(data, values, kinds, spans, bounds[:count], bounds[1 : count + 1])
+            used, first, end = slice(bounds[count]), bounds[:count], bounds[1 : count + 1]
+            yield Rows(data, values[used], kinds[used], spans[used], first, end)
         elif size < _LONGEST_ROW:
             size *= 4
         elif at < stop:

@@ -19,7 +19,6 @@ Attributes = dict[str, str]
 
 # Extensions that define geometry in other ways than by triangles.
 _UNREADABLE = ("beamlattice", "boolean", "displacement", "securecontent", "volumetric", "implicit")
-_NOT_THE_PART = ("support", "solidsupport", "other")
 
 
 def read(data: bytes, format: str, limits: Limits) -> Shape:
@@ -119,7 +118,7 @@ class _Model:
         elif name == "object":
             self._close_object()
             self._object = Node()
-            wanted = attributes.get("type") not in _NOT_THE_PART
+            wanted = attributes.get("type") != "other"  # such as a slicer's modifier
             self.objects[attributes["id"].strip()] = self._object if wanted else Node()
         elif name in ("component", "item"):
             self._package.instances += 1

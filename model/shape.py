@@ -32,7 +32,10 @@ class Shape:
         cls, vertices: ArrayLike, faces: ArrayLike, format: str, units: Unit | None = None
     ) -> Self:
         """A mesh of (m, 3) triangles. With no triangles, it is the cloud of its vertices."""
-        faces = np.asarray(faces)
+        try:
+            faces = np.asarray(faces)
+        except ValueError as error:
+            raise InputError("Each face must have three corners. Triangulate the mesh.") from error
         if faces.size == 0:
             return cls.cloud(vertices, format, units)
         if faces.ndim != 2 or faces.shape[1] != 3 or faces.dtype.kind not in "iu":

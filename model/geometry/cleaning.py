@@ -1,0 +1,87 @@
+"""Removing what is not the object: repeated points, far clumps and lone strays."""
+
+import numpy as np
+
+from .kernel import Doubles, Floats, kernel
+from .neighbours import has_company, nearest
+from .sampling import mix, scatter
+
+_PROBES = 64  # points whose neighbours give the cloud's spacing
+_LEAST_REACH = 0.1  # in RMS radii: a scan's sparse side is no stray, however dense the rest
+
+
+@kernel
+def distinct(points: Doubles) -> Doubles:
+    """The (3, m) cloud of an (n, 3) array's distinct rows."""
+    size = 64
+    while size < 2 * len(points):
+        size *= 2
+    slots = np.empty(len(points), np.int32)
+    for i in range(len(points)):
+        state = np.uint64(0)
+        for axis in range(3):
+            value = points[i, axis]
+            state = mix(state + (np.float64(value).view(np.uint64) if value else np.uint64(0)))
+        slots[i] = state & np.uint64(size - 1)
+    table = np.zeros(size, np.int32)  # a row's number plus one
+    rows = np.empty(len(points), np.int32)
+    count = 0
+    for i in range(len(points)):
+        slot = np.int64(slots[i])
+        while table[slot]:
+            j = table[slot] - 1
+            if points[i, 0] == points[j, 0] and points[i, 1] == points[j, 1]:  # noqa: SIM102
+                if points[i, 2] == points[j, 2]:
+                    break
+            slot = (slot + 1) & (size - 1)
+        if not table[slot]:
+            table[slot] = i + 1
+            rows[count] = i
+            count += 1
+    cloud = np.empty((3, count))
+    for j in range(count):
+        for axis in range(3):
+            cloud[axis, j] = points[rows[j], axis]
+    return cloud
+
+
+def drop_far(cloud: Doubles) -> Doubles:
+    """Drop up to a tenth of the points, if an empty shell as thick as the rest's radius parts them.
+
+    This catches what no neighbour test can: a clump of strays, or one so far off (a zero among
+    map coordinates) that the object would not survive float32. A pole leaves no such shell.
+    """
+    inner = cloud.shape[1] * 9 // 10
+    squares = np.zeros(cloud.shape[1])
+    edge = 0.0
+    for _ in range(2):  # about the mean of all, then of the inner points
+        squares = _squares_about_mean(cloud, squares, edge)
+        ranked = np.partition(squares, inner)
+        edge = ranked[inner]
+    outer = np.sort(ranked[inner:])
+    gaps = np.flatnonzero(outer[1:] > 4 * outer[:-1])
+    return cloud.compress(squares <= outer[gaps[0]], axis=1) if len(gaps) else cloud
+
+
+@kernel
+def _squares_about_mean(cloud: Doubles, ranks: Doubles, edge: float) -> Doubles:
+    """Squared distances from the mean of the points whose rank is at most `edge`."""
+    squares = np.zeros(cloud.shape[1])
+    for axis in range(3):
+        total, count = 0.0, 0
+        for j in range(len(squares)):
+            total += cloud[axis, j] if ranks[j] <= edge else 0.0
+            count += ranks[j] <= edge
+        mean = total / count
+        for j in range(len(squares)):
+            squares[j] += (cloud[axis, j] - mean) ** 2
+    return squares
+
+
+def drop_strays(cloud: Floats, reach: float) -> Floats:
+    """Drop the points of a canonical cloud that lack two others within `reach` spacings."""
+    probes = scatter(cloud, _PROBES)
+    third = nearest(cloud, probes, cloud.shape[1], 4)[:, 3]
+    squares = np.square(cloud.take(probes, axis=1) - cloud.take(third, axis=1)).sum(axis=0)
+    spacing = float(np.sort(squares)[len(squares) // 2]) ** 0.5
+    return cloud.compress(has_company(cloud, max(reach * spacing, _LEAST_REACH), 2), axis=1)

@@ -1,0 +1,111 @@
+"""The global reference frame: principal axes, with the sign rule of Eq. 2."""
+
+import math
+
+import numpy as np
+
+from .eigen import diagonalise
+from .kernel import Doubles, Floats, kernel
+
+_TIE = 1e-4  # relative gap under which two variances, or a coordinate and zero, count as equal
+
+
+def canonical(cloud: Doubles) -> Floats:
+    """A (3, n) cloud about its centroid, in its global frame, with an RMS radius of 1."""
+    centred, covariance = _standardise(cloud)
+    axes = np.empty((3, 3))
+    diagonalise(covariance, axes)
+    _settle_tied_axes(centred, covariance.diagonal(), axes)
+    return _project(centred, axes)
+
+
+@kernel
+def _standardise(cloud: Doubles) -> tuple[Doubles, Doubles]:
+    """The cloud, centred and scaled in float64, and its covariance."""
+    n = cloud.shape[1]
+    centred = np.empty((3, n))
+    squares = 0.0
+    for axis in range(3):
+        total = 0.0
+        for j in range(n):
+            total += cloud[axis, j] - cloud[axis, 0]
+        mean = cloud[axis, 0] + total / n
+        for j in range(n):
+            centred[axis, j] = cloud[axis, j] - mean
+            squares += centred[axis, j] ** 2
+    scale = math.sqrt(n / squares)
+    covariance = np.empty((3, 3))
+    for a in range(3):
+        for j in range(n):
+            centred[a, j] *= scale
+        for b in range(a + 1):
+            total = 0.0
+            for j in range(n):
+                total += centred[a, j] * centred[b, j]
+            covariance[a, b] = covariance[b, a] = total / n
+    return centred, covariance
+
+
+def _settle_tied_axes(centred: Doubles, variances: Doubles, axes: Doubles) -> None:
+    """Where variances tie, as on a cube, rounding chose the axes: aim them at far points."""
+    for first in (0, 1):
+        tied = first + np.count_nonzero(variances[first:] >= variances[first] * (1 - _TIE))
+        if tied > first + 1:
+            span = axes[:, first:tied]
+            within = span.T @ centred
+            farthest = within[:, [np.square(within).sum(axis=0).argmax()]]
+            axes[:, first:tied] = span @ np.linalg.qr(farthest, mode="complete").Q
+
+
+@kernel
+def _project(centred: Doubles, axes: Doubles) -> Floats:
+    """Coordinates along `axes`, each turned toward the side with more points (Eq. 2)."""
+    n = centred.shape[1]
+    posed = np.empty((3, n), np.float32)
+    votes = np.empty(3)
+    for a in range(3):
+        u, v, w = axes[0, a], axes[1, a], axes[2, a]
+        margin, skew = 0, 0.0
+        for j in range(n):
+            along = u * centred[0, j] + v * centred[1, j] + w * centred[2, j]
+            posed[a, j] = along
+            margin += np.int64(along > _TIE) - np.int64(along < -_TIE)
+            skew += along * along * along
+        # The third moment counts for less than half a vote, so it only breaks ties.
+        votes[a] = margin + skew / (n + abs(skew)) / 2
+    handedness = 0.0
+    for i in range(3):
+        j, k = (i + 1) % 3, (i + 2) % 3
+        handedness += axes[i, 0] * (axes[j, 1] * axes[k, 2] - axes[k, 1] * axes[j, 2])
+    weakest = 0
+    for a in range(3):
+        handedness *= -1 if votes[a] < 0 else 1
+        if abs(votes[a]) < abs(votes[weakest]):
+            weakest = a
+    for a in range(3):
+        # A reflection becomes a rotation by reversing the axis with the narrowest vote.
+        if (votes[a] < 0) != (a == weakest and handedness < 0):
+            for j in range(n):
+                posed[a, j] = -posed[a, j]
+    return posed
+
+
+@kernel
+def break_ties(cloud: Floats) -> None:
+    """Bend a canonical cloud in place, by about 0.2% of its radius and always the same way.
+
+    Lattices, planes and lines are full of exact ties, in distances and in directions, which
+    rounding would settle differently in each pose. The bend has no symmetry, and depends only on
+    canonical coordinates, so it settles them the same way in all.
+    """
+    for j in range(cloud.shape[1]):
+        x, y, z = cloud[0, j], cloud[1, j], cloud[2, j]
+        cloud[0, j] += 1e-3 * (
+            x * (0.9 + 0.71 * x + 0.53 * y) + y * (0.37 - 0.83 * y) + 0.6 * z * z
+        )
+        cloud[1, j] += 1e-3 * (
+            y * (0.67 * y - 0.4 + 0.47 * z) + z * (0.59 + 0.79 * z) - 0.5 * x * x
+        )
+        cloud[2, j] += 1e-3 * (
+            z * (0.2 + 0.61 * z - 0.43 * x) + x * (0.31 + 0.89 * x) + 0.7 * y * y
+        )

@@ -1,0 +1,24 @@
+"""How every geometry kernel is compiled, and the arrays that they pass around.
+
+Inside this package a cloud is stored as (3, n), one row per axis, so that loops over its points
+vectorise.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Indices = NDArray[np.int32]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile without the GIL and cache on disk. Sums may be reordered; infinities still work."""
+    options = {"reassoc", "contract", "nsz", "arcp"}
+    return numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=options)(function)

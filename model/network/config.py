@@ -1,0 +1,39 @@
+"""The sizes and switches of the network."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    """The defaults are the `compact` preset."""
+
+    # Set abstraction: the layers on each member of a neighbourhood, then the width after pooling.
+    local_patch: tuple[int, ...] = (24, 32)
+    global_patch: tuple[int, ...] = ()
+    patch_width: int = 64
+    local_group: tuple[int, ...] = (64, 96)
+    global_group: tuple[int, ...] = (64,)
+    width: int = 128  # C
+
+    blocks: int = 3
+    heads: int = 4
+    key_width: int = 64  # d, over all heads
+    offset_hidden: tuple[int, ...] = (192,)  # hidden layers of phi
+    angle_width: int = 2  # of Eq. 5's embedding
+    angle_step: float = 60.0  # t_alpha, in degrees
+    # Beyond the paper: patches' traits, and where neighbours and tokens lie in each other's frames.
+    relative_pose: bool = True
+
+    fused_width: int = 256
+    mean_pooling: bool = True  # beside the maximum
+    embedding_width: int = 256
+    dropout: float = 0.3
+    projection_width: int = 64  # of Eq. 9's shared space
+
+    # The columns of Table 5.
+    self_angles: bool = True
+    cross_angles: bool = True
+    attend_global: bool = False
+    summed_logits: bool = True
+    register_local: bool = True
+    register_global: bool = True

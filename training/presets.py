@@ -1,0 +1,130 @@
+"""The two presets, Table 5's models, and changes to them from the command line."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, Self
+
+from ..model.errors import AnyposeError
+from ..model.geometry.settings import GeometrySettings
+from ..model.network.config import NetworkConfig
+from ..model.records import from_json
+
+Protocol = Literal["z", "so3"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the `compact` preset."""
+
+    epochs: int = 300  # 0 leaves the length to the time budget
+    batch_size: int = 64
+    optimiser: Literal["muon", "adamw"] = "muon"
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.05
+    schedule: Literal["linear", "cosine"] = "linear"
+    smoothing: float = 0.2
+    registration: float = 0.05  # weight of each of Eq. 10's two terms
+    temperature: float = 1 / 16  # Eq. 9's t
+    pairing: float = 0.0  # weight of the loss between two views of a shape; 0 draws one view
+    token_loss: float = 0.0
+    balance: float = 0.0  # 0 draws every shape equally often, 1 every class
+    stretch: float = 1.25  # each axis is scaled by up to this factor, or its inverse
+    rough: float = 0.4  # share of views that are made to look scanned
+    flips: bool = True  # reverse global axes at random
+    validation: float = 0.05  # share of each class that is held out
+    protocol: Protocol = "so3"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    geometry: GeometrySettings = field(default_factory=GeometrySettings)
+    network: NetworkConfig = field(default_factory=NetworkConfig)
+    recipe: Recipe = field(default_factory=Recipe)
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with the named settings replaced, whichever section each is in."""
+        record = asdict(self)
+        sections = [section for section in record.values() if isinstance(section, dict)]
+        for name, value in changes.items():
+            owner = next((section for section in sections if name in section), None)
+            if owner is None:
+                known = ", ".join(key for section in sections for key in section)
+                raise AnyposeError(f"There is no setting '{name}'. There are: {known}.")
+            owner[name] = value
+        try:
+            return from_json(type(self), record)
+        except ValueError as error:
+            raise AnyposeError(f"A setting is wrong: {error}") from error
+
+
+def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
+    """NAME=VALUE pairs, each value being JSON or a bare word."""
+    changes = {}
+    for assignment in assignments:
+        name, _, value = assignment.partition("=")
+        try:
+            changes[name] = json.loads(value)
+        except json.JSONDecodeError:
+            changes[name] = value
+    return changes
+
+
+PRESETS = {
+    "compact": Preset("compact"),
+    "paper": Preset(
+        "paper",
+        GeometrySettings(
+            centres=512, patch_size=64, tokens=128, group_size=32, tangent="barycentre"
+        ),
+        NetworkConfig(
+            local_patch=(64, 128),
+            global_patch=(64, 128),
+            patch_width=128,
+            local_group=(256, 256),
+            global_group=(256, 256),
+            width=256,
+            blocks=4,
+            heads=1,
+            key_width=64,
+            offset_hidden=(),
+            angle_width=64,
+            angle_step=15.0,
+            relative_pose=False,
+            fused_width=1024,
+            mean_pooling=False,
+            embedding_width=512,
+            dropout=0.5,
+            projection_width=512,
+        ),
+        replace(
+            Recipe(),
+            epochs=250,
+            batch_size=32,
+            optimiser="adamw",
+            learning_rate=1e-3,
+            weight_decay=5e-4,
+            schedule="cosine",
+            smoothing=0.2,
+            registration=1.0,
+            temperature=1 / 64,
+            pairing=0.0,
+            balance=0.0,
+            stretch=1.5,
+            rough=0.0,
+        ),
+    ),
+}
+
+TABLE_5: dict[str, dict[str, bool]] = {
+    "A": {"self_angles": False, "cross_angles": False},
+    "B": {"cross_angles": False},
+    "C": {"self_angles": False},
+    "D": {"attend_global": True},
+    "E": {"summed_logits": False},
+    "F": {"register_local": False, "register_global": False},
+    "G": {"register_global": False},
+    "H": {"register_local": False},
+}

@@ -1,0 +1,126 @@
+"""A network in training: one step at a time, saved and restored whole."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from ..model.errors import AnyposeError
+from ..model.network.classifier import Classifier
+from ..model.network.inputs import PatchTensors
+from ..model.records import from_json
+from .losses import Objective
+from .presets import Preset, Recipe
+
+_WARM_UP = 0.02  # of the run
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a run was asked to do. A checkpoint resumes only the same."""
+
+    preset: Preset
+    data: str  # the data set's folder
+    classes: tuple[str, ...]
+    shapes: int
+    terms: str
+    start: str  # the hash of the bundle whose weights it began with, or "scratch"
+    minutes: float  # 0 sets no limit
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    epochs: float = 0.0
+    seconds: float = 0.0
+    done: float = 0.0  # share of the schedule
+
+
+class Trainer:
+    def __init__(self, run: Run, device: torch.device) -> None:
+        self.run, self.device, self.progress = run, device, Progress()
+        self.recipe = recipe = run.preset.recipe
+        torch.manual_seed(recipe.seed)
+        self.network = Classifier(run.preset.network, len(run.classes))
+        self.objective = Objective(run.preset.network, recipe)
+        self.modules = nn.ModuleList([self.network, self.objective]).to(device)
+        self.optimisers = _optimisers(self.modules, self.network.classify, recipe)
+        self.precision = _precision(device)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=self.precision == torch.float16)
+
+    def step(self, patches: PatchTensors, labels: Tensor) -> Tensor:
+        """Learn from one batch, and return its loss."""
+        torch.manual_seed(hash((self.recipe.seed, self.progress.step)))  # for dropout
+        self.modules.train().zero_grad()
+        with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
+            loss = self.objective(self.network(patches.to(self.device)), labels.to(self.device))
+        self.scaler.scale(loss).backward()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = learning_rate(self.recipe, self.progress.done)
+            self.scaler.step(optimiser)
+        self.scaler.update()
+        self.progress.step += 1
+        return loss.detach()
+
+    def save(self, path: Path) -> None:
+        """A kill at any moment leaves the old checkpoint or the new."""
+        state = {
+            "run": asdict(self.run),
+            "progress": asdict(self.progress),
+            "modules": self.modules.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+            "scaler": self.scaler.state_dict(),
+        }
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(path.name + ".partial")
+        torch.save(state, partial)
+        partial.replace(path)
+
+    @classmethod
+    def restore(cls, path: Path, device: torch.device) -> Self:
+        try:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+            trainer = cls(from_json(Run, state["run"]), device)
+        except Exception as error:  # torch names no one type for a file that is not its own
+            raise AnyposeError(f"{path} is not a checkpoint of `fit`: {error}") from error
+        trainer.progress = Progress(**state["progress"])
+        trainer.modules.load_state_dict(state["modules"])
+        for optimiser, saved in zip(trainer.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+        if state["scaler"]:
+            trainer.scaler.load_state_dict(state["scaler"])
+        return trainer
+
+
+def learning_rate(recipe: Recipe, done: float) -> float:
+    decay = 1 - done if recipe.schedule == "linear" else (1 + math.cos(math.pi * done)) / 2
+    return recipe.learning_rate * decay * min(1, 0.05 + done / _WARM_UP)
+
+
+def _optimisers(modules: nn.Module, head: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    decay = recipe.weight_decay
+    if recipe.optimiser == "adamw":
+        return [torch.optim.AdamW(modules.parameters(), weight_decay=decay, fused=True)]
+    # Muon suits hidden matrices. Vectors, layers on raw coordinates and the head go to AdamW.
+    in_head = set(head.parameters())
+    hidden: list[Tensor] = []
+    others: list[Tensor] = []
+    for parameter in modules.parameters():
+        suits = parameter.ndim == 2 and min(parameter.shape) >= 16 and parameter not in in_head
+        (hidden if suits else others).append(parameter)
+    return [
+        torch.optim.Muon(hidden, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, weight_decay=decay / 5, fused=True),
+    ]
+
+
+def _precision(device: torch.device) -> torch.dtype | None:
+    """The half precision that the hardware computes in, if any. Emulating one is slow."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None

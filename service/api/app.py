@@ -1,0 +1,29 @@
+"""The HTTP application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from ..engine import Engine
+from ..keys import Keys
+from . import openapi, problems, shapes, status
+from .guard import Guard
+from .observer import Observer
+
+
+def create_app(engine: Engine, keys: Keys | None = None) -> FastAPI:
+    app = FastAPI(
+        title="anypose",
+        summary="Point clouds and meshes, in any pose.",
+        version=version("anypose"),
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.engine = engine
+    app.include_router(shapes.router)
+    app.include_router(status.router)
+    problems.handle_errors(app)
+    app.add_middleware(Guard, settings=engine.settings, keys=keys)
+    app.add_middleware(Observer)
+    openapi.complete(app)
+    return app

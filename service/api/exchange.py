@@ -1,0 +1,146 @@
+"""One request's dealings with the engine: its room in the queue, body, work and deadline."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from time import perf_counter
+from typing import TypeVar
+
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect, Request
+
+from ...model.errors import InputError
+from ...model.shape import Unit
+from ..admission import Ticket
+from ..engine import Engine
+from ..metrics import Timings
+from ..upload import JSON, Upload
+
+_Result = TypeVar("_Result")
+
+_JSON_SHAPE = re.compile(rb'\s*\{\s*"(?:points|faces)"')
+_JSON_VALUE = re.compile(rb"\s*[{\[]")
+_PATIENCE = 0.02  # seconds; quicker answers are not worth watching the connection for
+
+
+@asynccontextmanager
+async def exchange(request: Request) -> AsyncIterator["Exchange"]:
+    engine: Engine = request.app.state.engine
+    seconds = engine.settings.request_seconds
+    try:
+        with Ticket(engine.admission) as ticket:
+            ticket.grow_to(shapes=1)
+            async with asyncio.timeout(seconds):
+                yield Exchange(request, engine, ticket)
+    except TimeoutError:
+        raise HTTPException(
+            408,
+            f"The request took over {seconds:g} s. Send less at a time, or raise "
+            "ANYPOSE_REQUEST_SECONDS.",
+        ) from None
+    except ClientDisconnect:
+        raise HTTPException(408, "The client left before the answer was ready.") from None
+
+
+class Exchange:
+    def __init__(self, request: Request, engine: Engine, ticket: Ticket) -> None:
+        self._request, self._ticket = request, ticket
+        self.engine = engine
+        self.timings: Timings = request.scope["timings"]
+
+    async def uploads(self, format: str | None, units: Unit | None) -> list[Upload]:
+        """The shapes in the body: each multipart field `file`, or the JSON or raw body itself."""
+        content_type = self._request.headers.get("content-type", "").lower()
+        with self.timings.stage("upload"):
+            if content_type.startswith("multipart/form-data"):
+                return [Upload(data, name, format, units) for data, name in await self._files()]
+            data = b"".join([chunk async for chunk in self._chunks()])
+        if not data:
+            raise InputError(
+                "The request has no body. Send a file, as in `curl -F file=@part.stl`."
+            )
+        if not format and (_JSON_VALUE if JSON in content_type else _JSON_SHAPE).match(data):
+            format = None if content_type.startswith("model/") else JSON
+        return [Upload(data, None, format, units)]
+
+    async def upload(self, format: str | None, units: Unit | None) -> Upload:
+        first, *others = await self.uploads(format, units)
+        if others:
+            raise InputError("This route takes one file. Send several to /v1/batch/... instead.")
+        return first
+
+    async def run(self, size: int, work: Callable[[], _Result]) -> _Result:
+        """Do work on the engine's threads, unless the client leaves before its turn."""
+        return (await self.run_all([(size, work)]))[0]
+
+    async def run_all(self, jobs: Sequence[tuple[int, Callable[[], _Result]]]) -> list[_Result]:
+        self._ticket.grow_to(shapes=len(jobs))
+        queued = perf_counter()
+
+        def timed(work: Callable[[], _Result]) -> _Result:
+            self.timings.setdefault("queue", perf_counter() - queued)
+            return work()
+
+        futures = [self.engine.submit(size, partial(timed, work)) for size, work in jobs]
+        self._ticket.work += futures
+        results = asyncio.gather(*map(asyncio.wrap_future, futures))
+        watcher = None
+
+        def watch() -> None:
+            nonlocal watcher
+            watcher = asyncio.create_task(self._cancel_on_leaving(results))
+
+        timer = asyncio.get_running_loop().call_later(_PATIENCE, watch)
+        try:
+            return await results
+        except asyncio.CancelledError:
+            if watcher and watcher.done():
+                raise ClientDisconnect from None
+            raise
+        finally:
+            timer.cancel()
+            if watcher:
+                watcher.cancel()
+
+    async def _cancel_on_leaving(self, results: asyncio.Future) -> None:
+        while (await self._request.receive())["type"] != "http.disconnect":
+            pass
+        results.cancel()
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        declared, size = int(self._request.headers.get("content-length", 0)), 0
+        self.engine.limits.check("upload_bytes", declared)
+        self._ticket.grow_to(size=declared)
+        async for chunk in self._request.stream():
+            size += len(chunk)
+            if size > declared:  # a chunked upload declares nothing
+                self.engine.limits.check("upload_bytes", size)
+                self._ticket.grow_to(size=size)
+            yield chunk
+
+    async def _files(self) -> list[tuple[bytes, str | None]]:
+        parser = _InMemoryParser(self._request.headers, self._chunks(), max_files=10_000)
+        try:
+            form = await parser.parse()
+        except (MultiPartException, ValueError, LookupError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise HTTPException(400, f"The multipart body is malformed: {error}") from error
+        try:
+            files = form.getlist("file")
+            if not files or not all(isinstance(file, UploadFile) for file in files):
+                raise InputError(
+                    "The form has no file in a field named `file`. With curl, that is "
+                    "`-F file=@part.stl`, with the @."
+                )
+            return [(await f.read(), f.filename) for f in files if isinstance(f, UploadFile)]
+        finally:
+            await form.close()
+
+
+class _InMemoryParser(MultiPartParser):
+    spool_max_size = 0  # never: the queue bounds memory, and uploads stay off the disk

@@ -1,0 +1,52 @@
+"""The parts of the OpenAPI file that FastAPI cannot infer: bodies read by hand, errors and keys."""
+
+from typing import Any
+
+from fastapi import FastAPI
+
+from .guard import OPEN_PATHS
+from .problems import MEDIA_TYPE
+
+_FILE = {"type": "string", "format": "binary"}
+
+
+def _rows(kind: str) -> dict[str, Any]:
+    row = {"type": "array", "items": {"type": kind}, "minItems": 3, "maxItems": 3}
+    return {"type": "array", "items": row}
+
+
+def _body(**schemas: dict[str, Any]) -> dict[str, Any]:
+    media = {"form": "multipart/form-data", "raw": "application/octet-stream"}
+    content = {media.get(k, "application/json"): {"schema": v} for k, v in schemas.items()}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def _object(required: str, **properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": [required]}
+
+
+ONE_SHAPE = _body(
+    form=_object("file", file=_FILE),
+    raw=_FILE,
+    json=_object("points", points=_rows("number"), faces=_rows("integer")),
+)
+MANY_SHAPES = _body(form=_object("file", file={"type": "array", "items": _FILE}))
+
+
+def complete(app: FastAPI) -> None:
+    """Edit the document that the app builds once and keeps."""
+    document = app.openapi()
+    components = document["components"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        components["schemas"].pop(unused, None)
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    refusal = {
+        "description": "A refusal. `detail` names the cause and the remedy.",
+        "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+    }
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            operation["responses"].pop("422", None)
+            operation["responses"] |= {"4XX": refusal, "503": refusal}
+            if path not in OPEN_PATHS:
+                operation["security"] = [{}, {"key": []}]  # none, on loopback with no key set

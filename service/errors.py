@@ -1,0 +1,47 @@
+"""What can go wrong in the service, and how any error is told: as a problem (RFC 9457)."""
+
+from http import HTTPStatus
+
+from typing_extensions import TypedDict
+
+from ..model.errors import AnyposeError, InputError, LimitError, UnknownFormatError
+
+
+class NotFoundError(AnyposeError):
+    """Nothing has that name."""
+
+
+class BusyError(AnyposeError):
+    """The queue is full. The same request may pass in a moment."""
+
+
+class SetupError(AnyposeError):
+    """The service cannot start with these settings."""
+
+
+STATUS: dict[type[Exception], int] = {
+    InputError: 422,
+    UnknownFormatError: 415,
+    LimitError: 413,
+    NotFoundError: 404,
+    BusyError: 429,
+}
+
+
+class Problem(TypedDict):
+    """`detail` names the cause and the remedy."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+def problem(status: int, detail: str) -> Problem:
+    text = detail.encode(errors="backslashreplace").decode()
+    return Problem(type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=text)
+
+
+def problem_of(error: Exception) -> Problem:
+    status = next((STATUS[kind] for kind in type(error).__mro__ if kind in STATUS), 500)
+    return problem(status, str(error))

@@ -1,0 +1,51 @@
+"""A shape as it arrived: bytes that have not been read yet."""
+
+from dataclasses import dataclass, field
+
+from pydantic_core import from_json
+
+from ..model import formats
+from ..model.errors import InputError
+from ..model.formats.signature import sniff
+from ..model.limits import Limits
+from ..model.shape import Shape, Unit
+
+JSON = "json"
+# No compression, instancing or foreign native parser.
+_PLAIN = {JSON, "npy", "stl", "ply", "obj", "off", "xyz", "pts", "csv", "tsv", "asc", "txt"}
+
+
+@dataclass(frozen=True)
+class Upload:
+    data: bytes = field(repr=False)
+    name: str | None = None
+    format: str | None = None  # a file format, or JSON
+    units: Unit | None = None
+
+    def read(self, limits: Limits) -> Shape:
+        if self.format == JSON:
+            return self._read_json(limits)
+        return formats.read(
+            self.data, format=self.format, name=self.name, units=self.units, limits=limits
+        )
+
+    def is_plain(self) -> bool:
+        """Whether reading it takes time and memory in proportion to its size, whatever it holds."""
+        suffix = (self.name or "").rpartition(".")[2].lower()
+        return (
+            self.format or (suffix if suffix in formats.FORMATS else sniff(self.data))
+        ) in _PLAIN
+
+    def _read_json(self, limits: Limits) -> Shape:
+        remedy = 'Send {"points": [[x, y, z], ...]}.'
+        try:
+            body = from_json(self.data)
+        except ValueError as error:
+            raise InputError(f"The body is not valid JSON: {error}. {remedy}") from error
+        if not isinstance(body, dict) or not isinstance(body.get("points"), list):
+            raise InputError(f"The JSON body has no list of points. {remedy}")
+        limits.check("points", len(body["points"]))
+        faces = body.get("faces") or []
+        if isinstance(faces, list):
+            limits.check("faces", len(faces))
+        return Shape.mesh(body["points"], faces, JSON, self.units)

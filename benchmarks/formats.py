@@ -26,9 +26,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
 from anypose.model.formats import read, warm_up
 from anypose.model.limits import Limits
-from numpy.typing import NDArray
 
 Array = NDArray[Any]
 LIMITS = Limits(max_upload_bytes=1 << 33)

@@ -2,7 +2,9 @@
 
 import math
 import re
+import warnings
 from io import BytesIO
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ _FACES = ("faces", "triangles", "tris", "face", "f")
 _NOT_POINTS = re.compile(r"normal|colou?r|rgb|label")
 _HEAD = 1 << 14
 _MOST_COLUMNS = 64
+_WARNINGS = Lock()  # their filters belong to the whole process
 
 
 class Header(NamedTuple):
@@ -42,14 +45,12 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
 def _header(data: bytes) -> Header:
     if not data.startswith(npy.MAGIC_PREFIX):
         raise InputError("The file is not a NumPy array. Save it with `numpy.save`.")
-    head = data[:_HEAD]
-    if b"L)" in head[:128]:  # Python 2's long integers, which NumPy reads with a warning
-        head = re.sub(rb"(?<=\d)L(?=[,)])", b" ", head)
-    stream = BytesIO(head)
+    stream = BytesIO(data[:_HEAD])
     parse = (
         npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
     )
-    shape, fortran, dtype = parse(stream)
+    with _WARNINGS, warnings.catch_warnings(action="ignore"):  # on headers from Python 2, say
+        shape, fortran, dtype = parse(stream)
     if min(shape, default=0) < 0:
         raise damaged("The array has a negative length")
     return Header(shape, fortran, dtype, stream.tell())

@@ -87,7 +87,14 @@ def count_on(rows: Rows, row: int, pattern: str) -> int | None:
 
 
 def find_layout(data: bytes) -> Layout:
-    dialect, usual, sample = _usual_row(data)
+    # The start, middle and end of an organised cloud can all be empty.
+    found = _usual_row(_sample(data, 3)) or _usual_row(_sample(data, 200))
+    if not found:
+        raise InputError(
+            "The table has no rows of three numbers. Save x, y and z in columns, one point a line, "
+            "set apart by spaces, tabs, commas or semicolons."
+        )
+    dialect, usual, sample = found
     head = next(blocks(data, dialect, size=16))
     if pattern_of(head, 0) == usual and head.values[0] != 0:  # 0 may open pandas' header
         return Layout(dialect, usual, _unnamed_columns(usual, sample, dialect))
@@ -156,9 +163,9 @@ def _is_numbered(rows: Rows) -> bool:
     return names == [str(column) for column in range(len(names))] and bool(fractions.any())
 
 
-def _usual_row(data: bytes) -> tuple[Dialect, str, Rows]:
+def _usual_row(lines: list[bytes]) -> tuple[Dialect, str, Rows] | None:
     """The dialect in which most of some lines agree, their pattern, and the lines that have it."""
-    text = b"\n".join(_sample(data))
+    text = b"\n".join(lines)
     if b"\0" in text.rstrip(b"\0"):
         raise InputError(
             "The file is binary, or UTF-16 without a byte-order mark. Save the table as UTF-8 text."
@@ -184,33 +191,29 @@ def _usual_row(data: bytes) -> tuple[Dialect, str, Rows]:
         )
         if best is None or score > best[0]:
             best = score, dialect, usual, rows
-    if best is None:
-        raise InputError(
-            "The table has no rows of three numbers. Save x, y and z in columns, one point a line, "
-            "set apart by spaces, tabs, commas or semicolons."
-        )
-    return best[1:]
+    return best[1:] if best else None
 
 
-def _sample(data: bytes) -> list[bytes]:
-    """A few whole lines from the start, the middle and the end, so that titles are outvoted."""
+def _sample(data: bytes, places: int) -> list[bytes]:
+    """A few whole lines from evenly spread places, so that titles and footers are outvoted."""
+
+    def filled(lines: list[bytes]) -> list[bytes]:
+        return [line for line in lines if line.strip(b' \t,;|"\0')]
+
     reach = 2048
-    while True:
-        if len(data) <= 3 * reach:
-            lines = [line for line in data.splitlines() if line.strip(b' \t,;|"')]
-            return lines[:: len(lines) // 48 + 1]
-        middle = len(data) // 2
-        parts = (
-            data[:reach].splitlines()[:-1],
-            data[middle : middle + reach].splitlines()[1:-1],
-            data[-reach:].splitlines()[1:],
-        )
-        lines = [line for part in parts for line in [x for x in part if x.strip(b' \t,;|"')][-6:]]
-        if len(lines) >= 12:
+    while places * reach < len(data):
+        lines = []
+        for place in range(places):
+            at = (len(data) - reach) * place // (places - 1)
+            whole = data[at : at + reach].splitlines()[
+                bool(at) : None if place == places - 1 else -1
+            ]
+            lines += filled(whole)[-6:]
+        if len(lines) >= 12 or places * reach > 1 << 20:
             return lines
-        if reach > 1 << 18:
-            return lines or [data[:reach]]
         reach *= 8
+    lines = filled(data.splitlines())
+    return lines[:: len(lines) // (16 * places) + 1]
 
 
 def _named_columns(
@@ -267,6 +270,7 @@ def _unnamed_columns(usual: str, sample: Rows, dialect: Dialect) -> list[int]:
     cells = sample.cells(0)[: columns[2]]
     if (
         len(passed) > 1
+        or _opens_with_indices(sample, [column for column in numbers if column >= columns[0]])
         or any(sample.kinds[sample.first[0] + column] != WHOLE for column in passed)
         or (len(numbers) > 3 and "e" in usual[numbers[0] : columns[2]])
         or any(_WRAPPED_NUMBER.fullmatch(c) for c, p in zip(cells, usual, strict=False) if p == "w")
@@ -276,6 +280,17 @@ def _unnamed_columns(usual: str, sample: Rows, dialect: Dialect) -> list[int]:
             "plain numbers, with the coordinates first or under a header that names them."
         )
     return columns
+
+
+def _opens_with_indices(sample: Rows, columns: list[int]) -> bool:
+    """Whether three fractions follow a point's number, or a scanner's row and column."""
+    if len(columns) == 3 or sample.kinds[sample.first[0] + columns[0]] != WHOLE:
+        return False
+    fields = sample.first[:, None] + np.array(columns[:6])
+    letters = "".join("iF"[bool(each)] for each in (sample.kinds[fields] != WHOLE).any(axis=0))
+    if not re.match("iFFF|iiFFF(?!F)", letters):
+        return False
+    return any(len(set(values)) > 4 for values in sample.values[fields].T[: letters.index("F")])
 
 
 def _refuse_split_numbers(sample: Rows, *, suspected: bool) -> None:

@@ -5,6 +5,7 @@ import re
 from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
+from .faults import surplus
 from .polygons import Polygons
 from .signature import utf8
 from .text import XYZ, Lines, join_points
@@ -12,7 +13,10 @@ from .text import XYZ, Lines, join_points
 _GAP = rb"(?:\s|#[^\r\n]*+)*+"
 # The keyword is optional, and ModelNet glues the first count to it.
 _HEADER = re.compile(
-    _GAP + rb"(?i:(?:ST)?[CN]{0,2}OFF)?" + _GAP + rb"(\d{1,18})[ \t]+(\d{1,18})(?:[ \t]+\d+)?"
+    _GAP
+    + rb"(?i:(?:ST)?[CN]{0,2}OFF)?"
+    + _GAP
+    + rb"(\d{1,18})[ \t]+(\d{1,18})(?:[ \t]+(\d{1,18}))?"
     rb"[ \t]*(?=[\r\n#]|\Z)"
 )
 
@@ -32,5 +36,10 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
     points = join_points([rows.columns(XYZ, 3) for rows in lines.take(vertex_count, "vertices")])
     for rows in lines.take(face_count, "faces"):
         polygons.add(*rows.lists(rows.first))
-    lines.finish(f"{vertex_count:,} vertices and {face_count:,} faces")
+    declared = f"{vertex_count:,} vertices and {face_count:,} faces"
+    if not lines.done:  # a few writers go on to list the edges
+        for rows in lines.take(int(header[3] or 0), "edges"):
+            if (rows.end - rows.first != 2).any():
+                raise surplus(declared)
+    lines.finish(declared)
     return Shape.mesh(points, polygons.triangles(points), format)

@@ -9,12 +9,12 @@ _TEXT = re.compile(
     rb"\s*+(?:(?P<ply>ply\s+(?:format|comment))"
     rb"|(?P<step>(?:/\*.*?\*/\s*)?ISO-10303-21)"
     rb"|(?P<stl>solid[^\r\n]*+\s+facet)"
-    rb'|(?P<gltf>\{\s*"(?:asset|accessors|buffer|extensions|scene|nodes|meshes|materials|images))'
     rb"|" + _COMMENTS + rb"(?:(?P<off>(?:ST)?[CN]{0,2}4?OFF(?=[\s\d#])(?![ \t]*[a-z]{7}))"
     rb"|(?P<pcd>(?:VERSION[^\r\n]*+" + _COMMENTS + rb")?(?:FIELDS|COLUMNS)\s[^\r\n]*+\s+SIZE)"
     rb"|(?P<obj>(?:(?:mtllib|usemtl|[ogs]|v[nt])\b[^\r\n]*+" + _COMMENTS + rb")*+v[ \t]+[-+.\d])))",
     re.IGNORECASE | re.DOTALL,
 )
+_OBJ_VERTICES = re.compile(rb"\nv[ \t]++[-+.\d].*+\nv[ \t]++[-+.\d].*+\nv[ \t]")
 _NOT_TABLE = re.compile(rb"\s*(?:[<{\[$]|# vtk|#VRML|#usda|%PDF|; FBX)")
 _NUMBERS = re.compile(rb'\d"?[ \t,;|][" \t,;|]*+[-+.\d][^\r\n]{0,80}?[ \t,;|]"?[-+.\d]')
 
@@ -35,6 +35,10 @@ def sniff(data: bytes, *, tables: bool = True) -> str | None:
     if b"\0" in head:
         count = int.from_bytes(data[80:84], "little")
         return "stl" if count and 0 <= len(data) - 84 - 50 * count < 50 else None
+    if _OBJ_VERTICES.search(head):
+        return "obj"
+    if head.lstrip().startswith(b"{") and b'"asset"' in data:
+        return "gltf"
     return "xyz" if tables and not _NOT_TABLE.match(head) and _NUMBERS.search(head) else None
 
 

@@ -159,8 +159,12 @@ class Lines:
             found += len(taken)
             yield taken
 
+    @property
+    def done(self) -> bool:
+        return self._rows is None
+
     def finish(self, what: str) -> None:
-        if self._rows is not None:
+        if not self.done:
             raise surplus(what)
 
 

@@ -1,5 +1,6 @@
 """3MF: the items of the build, with their components from any part of the package."""
 
+import weakref
 from array import array
 from collections.abc import Callable, Hashable
 from urllib.parse import unquote
@@ -83,19 +84,20 @@ class _Model:
         self.unit: Unit = "mm"
         self.build = Node()
         self.objects: dict[str, Node] = {}
-        self._package, self._path = package, path
+        self._package = weakref.proxy(package)  # a cycle would keep the upload in memory
+        self._path = path
         self._object = Node()
         self._words: tuple[list[str], list[str]] = [], []  # coordinates and corners, not yet read
         self._coordinates, self._corners = array("d"), array("i")
         coordinates, corners = self._words
 
         def element(name: str, attributes: Attributes) -> None:
+            if self._prefix:
+                name = name.removeprefix(self._prefix)
             if name == "triangle":
                 corners.extend((attributes["v1"], attributes["v2"], attributes["v3"]))
             elif name == "vertex":
                 coordinates.extend((attributes["x"], attributes["y"], attributes["z"]))
-            elif name.startswith(self._prefix) and self._prefix:
-                element(name.removeprefix(self._prefix), attributes)
             else:
                 self._element(name, attributes)
 

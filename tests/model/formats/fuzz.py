@@ -64,7 +64,8 @@ def main():
         def run(data):
             check(writers.package(data) if target == "3mf" else data, target.replace("auto", ""))
 
-        guards = ["-timeout=10", "-rss_limit_mb=1024", "-max_len=8192"]
+        # atheris itself leaks each comparison of arrays, up to 20 MB a second: keep runs short.
+        guards = ["-timeout=10", "-rss_limit_mb=2048", "-max_len=8192"]
         atheris.Setup([sys.argv[0], *guards, *options, corpus], run)
         atheris.Fuzz()
 

@@ -7,9 +7,10 @@ import laspy
 import lzf
 import numpy as np
 import pytest
+from writers import BOX, QUADS, TRIANGLES, cloud, e57, las, lines, npy, npz, pcd
+
 from anypose.model.errors import InputError, UnknownFormatError
 from anypose.model.formats import read
-from writers import BOX, QUADS, TRIANGLES, cloud, e57, las, lines, npy, npz, pcd
 
 POINTS = cloud()
 

@@ -5,9 +5,10 @@ import struct
 import numpy as np
 import pytest
 import writers
+from writers import BOX, CUBE, QUADS, TRIANGLES, area, lines, obj, off, ply, volume
+
 from anypose.model.errors import InputError, LimitError
 from anypose.model.formats import read
-from writers import BOX, CUBE, QUADS, TRIANGLES, area, lines, obj, off, ply, volume
 
 POLYGON_WRITERS = [
     obj,
@@ -130,6 +131,17 @@ def test_obj_faults(line, message):
 def test_off_headers_and_colours(head):
     body = lines([*p, 0, 0, 1] for p in CUBE) + lines([4, *quad, 0.5, 0, 0] for quad in QUADS)
     assert volume(read(f"{head}\n{body}".encode(), format="off")) == pytest.approx(1)
+
+
+def test_off_that_lists_its_edges():
+    data = off(CUBE, QUADS).replace(b"8 6 0", b"8 6 2") + b"0 1\n1 3\n"
+    assert area(read(data)) == 6
+    with pytest.raises(InputError, match="count is wrong"):
+        read(off(CUBE, QUADS).replace(b"8 6 0", b"8 4 2"))
+
+
+def test_obj_is_recognised_after_unknown_keywords():
+    assert area(read(b"shadow_obj a.obj\n" + obj(CUBE, QUADS))) == 6
 
 
 @pytest.mark.parametrize("tail", [b"", b"\r\n", bytes(512)])

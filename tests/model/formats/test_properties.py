@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import writers
-from anypose.model.formats import read
 from fuzz import check
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from anypose.model.formats import read
 
 FILES = writers.every_file()
 TOKENS = [b"", b"-", b"0", b"9" * 12, b"\n", b" ", b",", b'"', b"#", b"nan", b"\xff" * 4, bytes(4)]

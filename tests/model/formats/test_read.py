@@ -6,10 +6,11 @@ import sys
 import numpy as np
 import pytest
 import writers
+from writers import BOX, CLOUD_WRITERS, MESH_WRITERS, TRIANGLES, cloud, format_of
+
 from anypose.model.errors import InputError, LimitError, UnknownFormatError
 from anypose.model.formats import FORMATS, kernels, read, warm_up
 from anypose.model.limits import Limits
-from writers import BOX, CLOUD_WRITERS, MESH_WRITERS, TRIANGLES, cloud, format_of
 
 FILES = writers.every_file()
 

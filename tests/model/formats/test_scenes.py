@@ -5,9 +5,6 @@ import sys
 import DracoPy
 import numpy as np
 import pytest
-from anypose.model.errors import InputError, LimitError, UnknownFormatError
-from anypose.model.formats import read
-from anypose.model.limits import Limits
 from writers import (
     BOX,
     CUBE,
@@ -21,6 +18,10 @@ from writers import (
     step,
     volume,
 )
+
+from anypose.model.errors import InputError, LimitError, UnknownFormatError
+from anypose.model.formats import read
+from anypose.model.limits import Limits
 
 QUARTER_TURN = [0, 0, 0.5**0.5, 0.5**0.5]
 CUBE_OBJECT = mesh_object(CUBE, TRIANGLES)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from writers import cloud
+
 from anypose.model.errors import InputError
 from anypose.model.formats import read
-from writers import cloud
 
 POINTS = cloud(30)
 LARGE = POINTS * 64 + 0.5
@@ -121,6 +122,13 @@ def test_three_decimals_after_a_comma_throughout():
     assert parse("1,250\t12,500\t3,000\n" * 4).points[0].tolist() == [1.25, 12.5, 3]
 
 
+def test_a_table_that_is_mostly_empty():
+    gap = ",,,0\n" * 2000
+    shape = parse("x,y,z,i\n" + gap + table("{x},{y},{z},1") + gap * 3)
+    np.testing.assert_array_equal(shape.points, POINTS)
+    assert shape.dropped_points == 8000
+
+
 def test_whole_numbers_with_colours():
     points = (POINTS * 16).astype(int)
     np.testing.assert_array_equal(
@@ -168,7 +176,9 @@ REFUSED = {
     "fractions or thousands": "1,234\t987\t12\n" * 5,
     "such as 1.234": "1.234;987;12\n" * 5,
     "which mark is decimal": XYZ + "1,5 2,5 3,5\n",
-    "could be x or the points' numbers": table("{i} {x} {y} {z}"),
+    "could be x or the points' numbers": table("{i} {x} {y} {z}", points=(POINTS * 16).astype(int)),
+    "which of '0 .* are x": table("{i} {x} {y} {z}"),
+    "which of '7 0 .* are x": table("7 {i} {x} {y} {z} 1 2 3"),
     "does not name all": table("{x},{y},{z}", "x,y,intensity\n"),
     r"header \(time, a, b, c\)": table("0.5,{x},{y},{z}", "time,a,b,c\n"),
     r"header \(t, a, b, c\)": table("0.5 {x} {y} {z}", "t a b c\n"),

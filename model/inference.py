@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .answers import Analysis
 from .bundle import GRAPH, Bundle
+from .errors import BundleError
 from .formats import read
 from .limits import Limits
 from .preparation import prepare, warm_up
@@ -27,7 +28,13 @@ class Model:
 
     def __init__(self, bundle: Bundle, device: Device = "auto") -> None:
         self.bundle, self.manifest = bundle, bundle.manifest
-        self.session = Session(bundle.read(GRAPH), warm_up(self.manifest.geometry), device)
+        example = warm_up(self.manifest.geometry)
+        self.session = Session(bundle.read(GRAPH), example, device)
+        classes, labels = self.session.run([example]).scores.shape[1], len(self.manifest.labels)
+        if classes != labels:
+            raise BundleError(
+                f"The manifest in {bundle.folder} has {labels} labels, but the graph has {classes}."
+            )
 
     def classify(self, source: Source, top_k: int = 5, **options: Any) -> dict[str, Any]:
         """The body that POST /v1/classify returns. The options are those of `analyse`."""

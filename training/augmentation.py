@@ -31,6 +31,12 @@ def stretch(points: Doubles, rng: Generator, most: float) -> Doubles:
     return points * factors
 
 
+def bend(points: Doubles, rng: Generator, most: float) -> Doubles:
+    """Shear, taper and bow the shape smoothly: a random polynomial of degree 2 moves each point."""
+    terms = np.hstack([points, points * points, points * points[:, [1, 2, 0]]])
+    return points + terms @ rng.normal(0, rng.uniform(0, most), (9, 3))
+
+
 def add_noise(points: Doubles, rng: Generator, sigma: float) -> Doubles:
     return points + sigma * rng.standard_normal(points.shape)
 

@@ -40,6 +40,8 @@ class Batches(torch.utils.data.Dataset):
         for row in rows:
             points = augmentation.stretch(self.data.clouds[row], rng, recipe.stretch)
             points = augmentation.unit_sphere(points)
+            if rng.random() < recipe.bent:
+                points = augmentation.bend(points, rng, 0.1)
             views += [self._view(points, rng) for _ in range(self.views)]
         labels = self.data.labels[rows].repeat(self.views)
         return PatchTensors.of(stack(views)), torch.from_numpy(labels)

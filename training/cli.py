@@ -88,6 +88,8 @@ def fit(
             {"seed": seed, "protocol": protocol, **length, **TABLE_5.get(ablation or "", {})}
             | parse_changes(changes or [])
         )
+        if not chosen.recipe.epochs and not minutes:
+            raise AnyposeError("The run would never end. Give --epochs or --minutes.")
         shapes = datasets.load(data, "train")
         terms = terms or (_MODELNET_TERMS if "modelnet" in shapes.name.lower() else "Not stated.")
         if bundle and bundle.manifest.terms != terms:

@@ -31,9 +31,9 @@ def pairing_loss(output: Output) -> Tensor:
 
 
 class Objective(nn.Module):
-    """The whole loss, with the projections of Eq. 9, which only training needs."""
+    """The whole loss, with the layers that only training needs."""
 
-    def __init__(self, config: NetworkConfig, recipe: Recipe) -> None:
+    def __init__(self, config: NetworkConfig, recipe: Recipe, classes: int) -> None:
         super().__init__()
         self.recipe = recipe
         wanted = {"local_code": config.register_local, "global_code": config.register_global}
@@ -45,7 +45,7 @@ class Objective(nn.Module):
                 for name in (["integrated", *self.registered] if self.registered else [])
             }
         )
-        self.token = nn.Linear(config.width, 40)
+        self.token_head = nn.Linear(config.width, classes) if recipe.token_loss else None
 
     def forward(self, output: Output, labels: Tensor) -> Tensor:
         recipe = self.recipe
@@ -56,9 +56,9 @@ class Objective(nn.Module):
             loss = loss + recipe.registration * term
         if recipe.pairing:
             loss = loss + recipe.pairing * pairing_loss(output)
-        if recipe.token_loss:
-            t = self.token(output.integrated).float()
-            loss = loss + recipe.token_loss * F.cross_entropy(
-                t.flatten(0, 1), labels.repeat_interleave(t.shape[1]), label_smoothing=0.1
-            )
+        if self.token_head:
+            guesses = self.token_head(output.integrated).float()
+            targets = labels.repeat_interleave(guesses.shape[1])
+            term = F.cross_entropy(guesses.flatten(0, 1), targets, label_smoothing=0.1)
+            loss = loss + recipe.token_loss * term
         return loss

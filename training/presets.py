@@ -20,17 +20,18 @@ class Recipe:
     epochs: int = 300  # 0 leaves the length to the time budget
     batch_size: int = 64
     optimiser: Literal["muon", "adamw"] = "muon"
-    learning_rate: float = 3e-3
-    weight_decay: float = 0.05
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.08
     schedule: Literal["linear", "cosine"] = "linear"
     smoothing: float = 0.2
-    registration: float = 0.05  # weight of each of Eq. 10's two terms
+    registration: float = 0.02  # weight of each of Eq. 10's two terms
     temperature: float = 1 / 16  # Eq. 9's t
-    pairing: float = 0.0  # weight of the loss between two views of a shape; 0 draws one view
-    token_loss: float = 0.0
-    balance: float = 0.0  # 0 draws every shape equally often, 1 every class
-    stretch: float = 1.25  # each axis is scaled by up to this factor, or its inverse
-    rough: float = 0.4  # share of views that are made to look scanned
+    pairing: float = 0.5  # weight of the loss between two views of a shape; 0 draws one view
+    token_loss: float = 0.7  # weight of each token's own guess at the class
+    balance: float = 0.3  # 0 draws every shape equally often, 1 every class
+    stretch: float = 1.3  # each axis is scaled by up to this factor, or its inverse
+    bent: float = 0.4  # share of shapes that are bent a little
+    rough: float = 0.35  # share of views that are made to look scanned
     flips: bool = True  # reverse global axes at random
     validation: float = 0.05  # share of each class that is held out
     protocol: Protocol = "so3"
@@ -111,8 +112,10 @@ PRESETS = {
             registration=1.0,
             temperature=1 / 64,
             pairing=0.0,
+            token_loss=0.0,
             balance=0.0,
             stretch=1.5,
+            bent=0.0,
             rough=0.0,
         ),
     ),

@@ -45,7 +45,7 @@ class Trainer:
         self.recipe = recipe = run.preset.recipe
         torch.manual_seed(recipe.seed)
         self.network = Classifier(run.preset.network, len(run.classes))
-        self.objective = Objective(run.preset.network, recipe)
+        self.objective = Objective(run.preset.network, recipe, len(run.classes))
         self.modules = nn.ModuleList([self.network, self.objective]).to(device)
         self.optimisers = _optimisers(self.modules, self.network.classify, recipe)
         self.precision = _precision(device)

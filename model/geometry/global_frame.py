@@ -62,21 +62,24 @@ def _project(centred: Doubles, axes: Doubles) -> Floats:
     """Coordinates along `axes`, each turned toward the side with more points (Eq. 2)."""
     n = centred.shape[1]
     posed = np.empty((3, n), np.float32)
-    votes = np.empty(3)
+    handedness = 0.0
     for a in range(3):
         u, v, w = axes[0, a], axes[1, a], axes[2, a]
-        margin, skew = 0, 0.0
         for j in range(n):
-            along = u * centred[0, j] + v * centred[1, j] + w * centred[2, j]
-            posed[a, j] = along
-            margin += np.int64(along > _TIE) - np.int64(along < -_TIE)
-            skew += along * along * along
-        # The third moment counts for less than half a vote, so it only breaks ties.
-        votes[a] = margin + skew / (n + abs(skew)) / 2
-    handedness = 0.0
-    for i in range(3):
-        j, k = (i + 1) % 3, (i + 2) % 3
-        handedness += axes[i, 0] * (axes[j, 1] * axes[k, 2] - axes[k, 1] * axes[j, 2])
+            posed[a, j] = u * centred[0, j] + v * centred[1, j] + w * centred[2, j]
+        b, c = (a + 1) % 3, (a + 2) % 3
+        handedness += u * (axes[1, b] * axes[2, c] - axes[2, b] * axes[1, c])
+    votes = np.empty(3)
+    for a in range(3):
+        along, second, third = posed[a], posed[(a + 1) % 3], posed[(a + 2) % 3]
+        margin, moment = 0, 0.0
+        for j in range(n):
+            margin += np.int64(along[j] > _TIE) - np.int64(along[j] < -_TIE)
+            # The product of the other two axes changes sign with this one. It tells the sides
+            # apart where the shape is symmetric about its centre, and all odd moments vanish.
+            weight = posed[0, j] ** 2 + 0.6 * posed[1, j] ** 2 + 0.3 * posed[2, j] ** 2
+            moment += weight * (along[j] + handedness * second[j] * third[j] / 2)
+        votes[a] = margin + moment / (n + abs(moment)) / 2  # under half a vote: it only breaks ties
     weakest = 0
     for a in range(3):
         handedness *= -1 if votes[a] < 0 else 1

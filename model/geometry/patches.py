@@ -62,7 +62,7 @@ def even_sample(points: Doubles, settings: GeometrySettings, seed: int = 0) -> F
     if cloud.shape[1] > settings.candidates:
         cloud = cloud.take(scatter(cloud, settings.candidates, seed), axis=1)
     cloud = drop_strays(cloud, settings.stray_reach)
-    even = cloud.take(farthest_points(cloud, settings.points), axis=1)
+    even = cloud.take(farthest_points(cloud, settings.points, seed), axis=1)
     # Strays and uneven density swayed the first frame, so the network gets a second.
     return canonical(even.astype(np.float64))
 

@@ -9,18 +9,19 @@ from .kernel import Floats, Indices, kernel
 
 
 @kernel
-def farthest_points(cloud: Floats, count: int) -> Indices:
+def farthest_points(cloud: Floats, count: int, skip: int) -> Indices:
     """Farthest-point order of a centred (3, n) cloud, from the point farthest from the origin.
 
-    Every prefix of the result is an even sample too.
+    Every prefix of the result is an even sample too. With `skip`, the order starts afresh from
+    the point that would have had that place in it, which gives another sample of the same cloud.
     """
     n = cloud.shape[1]
     xs, ys, zs = cloud[0], cloud[1], cloud[2]
     order = np.empty(min(count, n), np.int32)
     gaps = np.empty(n, np.int32)  # squared distances, as bits: integer maxima vectorise
     x = y = z = np.float32(0)
-    for step in range(len(order)):
-        if step < 2:  # the origin only chooses the start, and is then forgotten
+    for step in range(-skip, len(order)):
+        if step in (-skip, 1):  # what chose the start is then forgotten
             for j in range(n):
                 gaps[j] = 0x7FFFFFFF
         widest = np.int32(0)
@@ -32,7 +33,7 @@ def farthest_points(cloud: Floats, count: int) -> Indices:
         chosen = np.int32(0)
         for j in range(n):
             chosen = max(chosen, np.int32(j) if gaps[j] == widest else np.int32(0))
-        order[step] = chosen
+        order[max(step, 0)] = chosen
         x, y, z = xs[chosen], ys[chosen], zs[chosen]
     return order
 

@@ -37,3 +37,11 @@ class NetworkConfig:
     summed_logits: bool = True
     register_local: bool = True
     register_global: bool = True
+
+    def __post_init__(self) -> None:
+        if self.heads < 1 or self.width % self.heads or self.key_width % self.heads:
+            raise ValueError("heads must divide width and key_width")
+        if self.blocks < 1 or not self.local_group or not self.global_group:
+            raise ValueError("blocks, local_group and global_group need a layer or more")
+        if not self.relative_pose and not (self.local_patch and self.global_patch):
+            raise ValueError("without relative_pose, local_patch and global_patch need layers")

@@ -1,6 +1,8 @@
 """Running the service."""
 
 import gc
+import signal
+import sys
 
 import uvicorn
 
@@ -24,6 +26,8 @@ def serve(settings: Settings) -> None:
         models = {name: model.session.device for name, model in engine.models.items()}
         address = f"http://{settings.host}:{settings.port}"
         logs.log.info("Serving on %s", address, extra={"fields": {"models": models}})
+        # Uvicorn raises the signal again once it has drained, which must still end the workers.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         uvicorn.run(
             app,
             host=settings.host,

@@ -1,0 +1,57 @@
+"""The choice of device, against a stand-in for each way in which CUDA can behave."""
+
+import pytest
+
+from anypose.model import DeviceError, load, runtime
+from anypose.model.resources import cpu_count
+
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+
+
+@pytest.fixture
+def cuda(monkeypatch):
+    real = runtime._open
+
+    def behave(how):
+        class StandIn:
+            def __init__(self, graph):
+                self.session = real(graph, [CPU])
+
+            def get_providers(self):
+                return [CPU] if how == "falls back silently" else [CUDA, CPU]
+
+            def run(self, *arguments):
+                if how == "fails to run":
+                    raise RuntimeError("no kernel image")
+                return self.session.run(*arguments)
+
+        def open_(graph, providers):
+            return real(graph, providers) if providers == [CPU] else StandIn(graph)
+
+        listed = [CPU] if how == "is not built in" else [CUDA, CPU]
+        monkeypatch.setattr(runtime, "_open", open_)
+        monkeypatch.setattr(runtime.onnxruntime, "get_available_providers", lambda: listed)
+
+    return behave
+
+
+def test_cuda_is_taken_when_it_works(cuda):
+    cuda("works")
+    found = [load(device=device).describe()["device"] for device in ("auto", "cuda", "cpu")]
+    assert found == ["cuda", "cuda", "cpu"]
+
+
+@pytest.mark.parametrize("how", ["is not built in", "falls back silently", "fails to run"])
+def test_broken_cuda_is_passed_over_or_refused(cuda, how):
+    cuda(how)
+    assert load(device="auto").describe()["device"] == "cpu"
+    with pytest.raises(DeviceError, match="CUDA does not work"):
+        load(device="cuda")
+
+
+def test_the_cpu_count_follows_the_containers_quota(tmp_path):
+    unlimited = cpu_count(tmp_path)
+    (tmp_path / "cpu.max").write_text("max 100000\n")
+    assert cpu_count(tmp_path) == unlimited
+    (tmp_path / "cpu.max").write_text("50000 100000\n")
+    assert cpu_count(tmp_path) == 1

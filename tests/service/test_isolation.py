@@ -1,0 +1,55 @@
+import os
+import sys
+import time
+
+import pytest
+
+from anypose.model.errors import InputError, LimitError
+from anypose.model.formats import read
+from anypose.service.isolation import Worker
+from anypose.service.upload import Upload
+
+
+@pytest.fixture
+def worker():
+    worker = Worker(seconds=2, memory=4 << 30)
+    yield worker
+    worker.close()
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "cause"),
+    [
+        ((os.abort,), InputError, "crashed"),
+        ((time.sleep, 60), LimitError, "MAX_PARSE_SECONDS"),
+        pytest.param(
+            (bytearray, 5 << 30),
+            LimitError,
+            "MAX_READER_BYTES",
+            marks=pytest.mark.skipif(sys.platform != "linux", reason="no memory limit here"),
+        ),
+    ],
+)
+def test_a_failing_reader_costs_only_its_own_call(worker, call, error, cause):
+    before = worker.run(os.getpid)
+    with pytest.raises(error, match=cause):
+        worker.run(*call)
+    assert worker.run(os.getpid) not in (before, os.getpid())
+
+
+def test_an_ordinary_refusal_keeps_the_process(worker):
+    before = worker.run(os.getpid)
+    with pytest.raises(InputError, match="empty"):
+        worker.run(read, b"")
+    assert worker.run(os.getpid) == before
+
+
+def test_packed_formats_are_never_read_in_the_services_process():
+    assert Upload(b"", "a.STL").is_plain() and Upload(b"\x93NUMPY").is_plain()
+    packed = [
+        Upload(b"glTF"),
+        Upload(b"", "a.laz"),
+        Upload(b"", "a.stl", "3mf"),
+        Upload(b"glTF", "stl"),
+    ]
+    assert not any(upload.is_plain() for upload in packed)

@@ -1,0 +1,122 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from clouds import stl_of
+from serving import app_client
+from typer.testing import CliRunner
+
+from anypose.model.bundle import Bundle
+from anypose.training import export, loop
+from anypose.training.cli import app
+from anypose.training.trainer import Trainer
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+
+
+@pytest.fixture(scope="module")
+def fit(data, tiny):
+    changes = [f"--set={name}={json.dumps(value)}" for name, value in tiny.items()]
+    return lambda out, *more: command("fit", data, "--out", out, "--device=cpu", *changes, *more)
+
+
+@pytest.fixture(scope="module")
+def trained(fit, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "tiny"
+    result = fit(out, "--epochs", 40, "--workers", 0, "--terms", "Generated.")
+    assert result.exit_code == 0, result.output
+    return out
+
+
+def restored(out):
+    return Trainer.restore(out.with_suffix(".checkpoint.pt"), torch.device("cpu"))
+
+
+@pytest.fixture
+def no_export(monkeypatch):
+    monkeypatch.setattr(export, "export", lambda *_: Bundle.open())
+
+
+def test_a_tiny_model_trains_exports_and_serves(trained):
+    with app_client(model=[str(trained)]) as client:
+        for name in ("bottle", "chair", "table"):
+            answer = client.post("/v1/classify", content=stl_of(name)).json()
+            assert (answer["model"], answer["predictions"][0]["label"]) == ("tiny", name)
+        shipped = client.post("/v1/embed?model=modelnet40-compact", content=stl_of("chair"))
+        assert shipped.json()["model"] == "modelnet40-compact"
+        assert client.get("/v1/models").json()["models"][0]["terms"] == "Generated."
+    assert b"site-packages" not in (trained / "model.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("protocol", ["z", "so3"])
+def test_evaluate_measures_and_records(trained, data, protocol):
+    before = Bundle.open(trained).hash
+    result = command("evaluate", trained, data, "--protocol", protocol, "--stress", "--record")
+    figures = json.loads(result.stdout)
+    assert figures["shapes"] == 12 and figures["accuracy"] >= 0.9
+    assert figures["invariance"] == {"same_label": 1, "cosine_0_999": 1}
+    bundle = Bundle.open(trained)
+    assert bundle.manifest.figures[f"{data.name} test {protocol}"] == figures
+    assert bundle.hash == before
+
+
+def test_export_from_the_checkpoint_gives_the_same_weights(trained, tmp_path):
+    assert command("export", f"{trained}.checkpoint.pt", "--out", tmp_path).exit_code == 0
+    assert Bundle.open(tmp_path).read("weights.safetensors") == (
+        Bundle.open(trained).read("weights.safetensors")
+    )
+
+
+def test_a_killed_run_resumes_to_the_same_weights(fit, tmp_path, monkeypatch, no_export):
+    assert fit(tmp_path / "whole", "--epochs", 3, "--workers", 1).exit_code == 0
+    step = Trainer.step
+
+    def dying(trainer, *batch):
+        if trainer.progress.step == 4:
+            raise KeyboardInterrupt
+        return step(trainer, *batch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(Trainer, "step", dying)
+        fit(tmp_path / "killed", "--epochs", 3, "--workers", 0)
+    assert restored(tmp_path / "killed").progress.step == 4
+    assert "unfinished run" in fit(tmp_path / "killed", "--epochs", 3, "--seed", 1).stderr
+    assert "Resuming" in fit(tmp_path / "killed", "--epochs", 3, "--workers", 0).stderr
+    whole, killed = (restored(tmp_path / name).network.state_dict() for name in ("whole", "killed"))
+    torch.testing.assert_close(whole, killed)
+
+
+def test_minutes_end_the_schedule_and_from_continues_the_weights(fit, trained, tmp_path, no_export):
+    options = ("--from", trained, "--minutes", 0.02, "--workers", 0, "--set", "learning_rate=0")
+    assert fit(tmp_path / "more", *options).exit_code == 0
+    more = restored(tmp_path / "more")
+    assert (more.progress.done, more.run.start) == (1, Bundle.open(trained).hash)
+    assert "Generated." in more.run.terms
+    torch.testing.assert_close(
+        [*more.network.parameters()], [*restored(trained).network.parameters()]
+    )
+
+
+def test_mistakes_get_one_line(fit, data, tmp_path):
+    for result, cause in [
+        (fit(tmp_path / "a", "--set", "depth=3"), "no setting 'depth'"),
+        (fit(tmp_path / "a", "--set", "blocks=many"), "blocks must be"),
+        (fit(tmp_path / "a", "--set", "heads=5"), "divide"),
+        (fit(tmp_path / "a", "--set", "epochs=0"), "--minutes"),
+        (command("fit", tmp_path, "--out", tmp_path / "a"), "no train split"),
+        (command("export", data / "shape_names.txt", "--out", tmp_path), "not a checkpoint"),
+    ]:
+        assert result.exit_code == 2 and cause in result.stderr
+
+
+def test_training_needs_no_web_stack_or_mesh_library():
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['fastapi', 'pydantic', 'trimesh']));"
+        "from anypose.training import cli, evaluation, export, loop"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -27,6 +27,7 @@ _MODEL_TYPE, _GEOGRAPHIC_SYSTEM, _PROJECTED_SYSTEM, _UNIT, _HEIGHT_UNIT = (
 _EPSG_UNITS: dict[int, Unit] = {1025: "mm", 1033: "cm", 9001: "m", 9002: "ft", 9003: "us-ft"}
 _METRES: dict[Unit, float] = {"mm": 1e-3, "cm": 0.01, "m": 1, "ft": 0.3048, "us-ft": 1200 / 3937}
 _WKT_UNIT = re.compile(r'\b(?:LENGTH)?UNIT\["([^"]*)",\s*(\d+\.?\d*)')
+_UNCHUNKED = 1  # among LASzip's compressors
 _BLOCK_BYTES = 1 << 25
 
 
@@ -105,7 +106,10 @@ def _check_chunks(data: bytes, reader: laspy.LasReader) -> None:
     settings = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
     if settings.item_size() != header.point_format.size:
         raise damaged("The LAZ gives two sizes for its points")
-    if settings.record_data()[0] == 1:  # the first version of LASzip wrote no chunks
+    layered = header.point_format.id >= 6
+    if settings.record_data()[0] == _UNCHUNKED:  # the first version of LASzip wrote no chunks
+        if layered or settings.uses_variable_size_chunks():
+            raise damaged("The LAZ's compression settings contradict each other")
         reader.laz_backend = laspy.LazBackend.Lazrs
         return
     table = int.from_bytes(data[start : start + 8], "little", signed=True)
@@ -126,8 +130,24 @@ def _check_chunks(data: bytes, reader: laspy.LasReader) -> None:
         raise damaged(f"The LAZ declares {count:,} points but holds at most {room:,}")
     if room > count + slack:
         raise surplus(f"{count:,} points")
+    if layered:
+        _check_layers(data, start + 8, [length for _, length in chunks], header)
     if slack > count:  # one chunk, for all of whose stated size the threads would allocate
         reader.laz_backend = laspy.LazBackend.Lazrs
+
+
+def _check_layers(data: bytes, at: int, lengths: list[int], header: laspy.LasHeader) -> None:
+    """After its first point, a chunk gives its count and the sizes of the layers of x, y and z."""
+    total, size = 0, header.point_format.size
+    for length in lengths:
+        if length >= size + 12:
+            count, *layers = struct.unpack_from("<III", data, at + size)
+            if sum(layers) > length:
+                raise damaged("A chunk of the LAZ is shorter than it declares")
+            total += count
+        at += length
+    if total != header.point_count:
+        raise damaged(f"The LAZ declares {header.point_count:,} points but holds {total:,}")
 
 
 def _reference_system(records: list[Any]) -> tuple[bool, Unit | None]:

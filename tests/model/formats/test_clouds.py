@@ -56,6 +56,14 @@ def test_las_with_a_wrong_count(compress, count, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(("place", "message"), [(38, "but holds"), (42, "shorter than it")])
+def test_laz_whose_chunk_overstates_its_size(place, message):
+    data = bytearray(las(POINTS, True, version="1.4"))
+    struct.pack_into("<I", data, struct.unpack_from("<I", data, 96)[0] + place, 2**31)
+    with pytest.raises(InputError, match=message):
+        read(data)
+
+
 def geo_keys(*pairs):
     numbers = [1, 1, 0, len(pairs), *(n for key, value in pairs for n in (key, 0, 1, value))]
     return laspy.VLR("LASF_Projection", 34735, record_data=np.array(numbers, "<u2").tobytes())

@@ -21,6 +21,7 @@ class Shape:
     format: str
     units: Unit | None
     dropped_points: int
+    height_scale: float = 1.0  # takes z to the unit of x and y, where a survey mixes two
 
     @classmethod
     def cloud(cls, points: ArrayLike, format: str, units: Unit | None = None) -> Self:
@@ -53,14 +54,16 @@ class Shape:
             )
         if finite is not None:
             faces = (np.cumsum(finite) - 1)[faces[finite[faces].all(axis=1)]]
-        return cls(kept, np.require(faces, np.int32, "CAW"), format, units, count - len(kept))
+        return cls(
+            kept, np.require(faces, np.int32, ["C", "A", "W"]), format, units, count - len(kept)
+        )
 
 
 def _finite_points(points: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
     """The finite rows, and their mask unless that is all of them."""
     try:
         with np.errstate(invalid="ignore"):  # a signalling NaN, widened
-            array = np.require(points, np.float64, "CAWE")
+            array = np.require(points, np.float64, ["C", "A", "W", "E"])
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError("Points must be rows of three numbers: x, y and z.") from error
     if array.size == 0:

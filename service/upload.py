@@ -6,13 +6,10 @@ from pydantic_core import from_json
 
 from ..model import formats
 from ..model.errors import InputError
-from ..model.formats.signature import sniff
 from ..model.limits import Limits
 from ..model.shape import Shape, Unit
 
 JSON = "json"
-# No compression, instancing or foreign native parser.
-_PLAIN = {JSON, "npy", "stl", "ply", "obj", "off", "xyz", "pts", "csv", "tsv", "asc", "txt"}
 
 
 @dataclass(frozen=True)
@@ -30,11 +27,9 @@ class Upload:
         )
 
     def is_plain(self) -> bool:
-        """Whether reading it takes time and memory in proportion to its size, whatever it holds."""
-        suffix = (self.name or "").rpartition(".")[2].lower()
-        return (
-            self.format or (suffix if suffix in formats.FORMATS else sniff(self.data))
-        ) in _PLAIN
+        return self.format == JSON or formats.is_plain(
+            self.data, format=self.format, name=self.name
+        )
 
     def _read_json(self, limits: Limits) -> Shape:
         remedy = 'Send {"points": [[x, y, z], ...]}.'

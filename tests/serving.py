@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
-import httpx
+import httpx2
 from fastapi.testclient import TestClient
 
 from anypose.service.api.app import create_app
@@ -33,12 +33,12 @@ def running_service(log, *options):
     with (
         log.open("w") as output,
         subprocess.Popen(command, stderr=output, env=os.environ) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
+        httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
     ):
 
         def answers():
             assert process.poll() is None, log.read_text()
-            with suppress(httpx.TransportError):
+            with suppress(httpx2.TransportError):
                 return client.get("/readyz").is_success
 
         try:

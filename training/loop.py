@@ -76,7 +76,7 @@ def train(trainer: Trainer, data: Dataset, checkpoint: Path, workers: int, since
     )
     origin, saved, losses = since - progress.seconds, time.monotonic(), []
     with Bar(console=console, transient=True) as bar:
-        task = bar.add_task("Training", total=1, completed=progress.done)
+        task = bar.add_task("Training", total=1)
         for patches, labels in loader if progress.done < 1 else ():
             losses.append(trainer.step(patches, labels))
             before, now = progress.done, time.monotonic()

@@ -18,6 +18,8 @@ _EXEMPLARS = 25  # of each class
 class Readout(nn.Module):
     """Its outputs are the fields of `runtime.Inference`."""
 
+    exemplars: Tensor
+
     def __init__(
         self,
         network: Classifier,

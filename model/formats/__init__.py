@@ -31,6 +31,7 @@ _MODULES = {
     **dict.fromkeys(("xyz", "xyzn", "xyzrgb", "pts", "csv", "tsv", "asc", "txt"), "table"),
 }
 FORMATS: tuple[str, ...] = tuple(_MODULES)
+_PLAIN = {"ply", "obj", "stl", "off", "arrays", "table"}
 _DEFAULT_LIMITS = Limits()
 
 
@@ -78,6 +79,15 @@ def read(
         elif _MODULES[format] != "arrays":
             refuse_degrees(shape.points)
     return replace(shape, units=units) if units and not shape.units else shape
+
+
+def is_plain(data: bytes, *, format: str | None = None, name: str | None = None) -> bool:
+    """Whether `read` meets no compression, instancing or foreign parser, whatever else it holds.
+
+    Its time and memory then follow the file's size.
+    """
+    family = _MODULES[_choose_format(data, format, name)] if data else "table"
+    return family in _PLAIN and not data.startswith(b"PK")
 
 
 def warm_up() -> None:

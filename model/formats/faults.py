@@ -23,5 +23,6 @@ def surplus(what: str) -> InputError:
 
 def missing_extra(extra: str) -> UnknownFormatError:
     return UnknownFormatError(
-        f"Reading {extra.upper()} needs the extra `{extra}`: pip install 'anypose[{extra}]'."
+        f"Reading {extra.upper()} needs the extra `{extra}`. Install anypose[{extra}]: in its "
+        f"folder, pip install '.[{extra}]'."
     )

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
@@ -51,10 +52,13 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
             at += len(block)
     if at < count:
         raise damaged(f"The LAZ declares {count:,} points but holds {at:,}")
-    geographic, unit = _reference_system([*header.vlrs, *(header.evlrs or [])])
+    geographic, units = _reference_system([*header.vlrs, *(header.evlrs or [])])
     if geographic and count and np.abs(points[0, :2]).max() <= 360:  # else it is mislabelled
         raise degrees_error("The file's reference system has longitude and latitude for x and y")
-    return Shape.cloud(points, format, unit)
+    shape = Shape.cloud(points, format, units[0] if units else None)
+    if len({unit.removeprefix("us-") for unit in units}) > 1:
+        return replace(shape, height_scale=_METRES[units[1]] / _METRES[units[0]])
+    return shape
 
 
 def _check_header(data: bytes) -> None:
@@ -150,23 +154,24 @@ def _check_layers(data: bytes, at: int, lengths: list[int], header: laspy.LasHea
         raise damaged(f"The LAZ declares {header.point_count:,} points but holds {total:,}")
 
 
-def _reference_system(records: list[Any]) -> tuple[bool, Unit | None]:
-    """Whether x and y are degrees, and the unit if the axes share one."""
+def _reference_system(records: list[Any]) -> tuple[bool, list[Unit]]:
+    """Whether x and y are degrees, and their unit and then that of z, as far as they are given."""
     for record in records:
         wkt = getattr(record, "string", "").upper()
         if re.search(r"\bPROJ(?:CS|CRS)\b|\b(?:GEOCCS|LOCAL_CS)\b", wkt):
             flat, *rest = re.split(r"\bVERT(?:_?CS|CRS)\b", wkt, maxsplit=1)
-            return False, _shared_unit([u for part in (flat, *rest) if (u := _wkt_unit(part))])
+            units = [unit for part in (flat, *rest) if (unit := _wkt_unit(part))]
+            return False, units if _wkt_unit(flat) else []
         if re.search(r"\bGEOG(?:CS|CRS)\b", wkt):
-            return True, None
+            return True, []
     keys = {key.id: key.value_offset for each in records for key in getattr(each, "geo_keys", [])}
     only_geographic = _GEOGRAPHIC_SYSTEM in keys and _PROJECTED_SYSTEM not in keys
     if keys.get(_MODEL_TYPE, 2 if only_geographic else 1) == 2:
-        return True, None
+        return True, []
     if keys.get(_UNIT) not in _EPSG_UNITS:
-        return False, None
+        return False, []
     codes = keys[_UNIT], keys.get(_HEIGHT_UNIT)
-    return False, _shared_unit([_EPSG_UNITS[code] for code in codes if code in _EPSG_UNITS])
+    return False, [_EPSG_UNITS[code] for code in codes if code in _EPSG_UNITS]
 
 
 def _wkt_unit(wkt: str) -> Unit | None:
@@ -178,7 +183,3 @@ def _wkt_unit(wkt: str) -> Unit | None:
             (u for u, size in _METRES.items() if abs(float(metres) / size - 1) < 1e-6), None
         )
     return None
-
-
-def _shared_unit(units: list[Unit]) -> Unit | None:
-    return units[0] if len({unit.removeprefix("us-") for unit in units}) == 1 else None

@@ -3,6 +3,7 @@
 import weakref
 from array import array
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from urllib.parse import unquote
 from xml.parsers import expat
 
@@ -20,6 +21,10 @@ Attributes = dict[str, str]
 
 # Extensions that define geometry in other ways than by triangles.
 _UNREADABLE = ("beamlattice", "boolean", "displacement", "securecontent", "volumetric", "implicit")
+_SLICER_SETTINGS = "metadata/slic3r_pe_model.config"
+_AIDS = {("modifier", "1")} | {
+    ("volume_type", kind) for kind in ("ParameterModifier", "SupportBlocker", "SupportEnforcer")
+}
 
 
 def read(data: bytes, format: str, limits: Limits) -> Shape:
@@ -46,6 +51,31 @@ class _Package:
         if "_rels/.rels" in self._members:
             self.parse("_rels/.rels", relationship)
         return targets[0] if targets else "3d/3dmodel.model"
+
+    @cached_property
+    def slicer_aids(self) -> dict[str, list[slice]]:
+        """By object, the runs of triangles that are PrusaSlicer's modifiers, not the part."""
+        aids: dict[str, list[slice]] = {}
+        owner, run = "", slice(0)
+
+        def element(name: str, attributes: Attributes) -> None:
+            nonlocal owner, run
+            setting = attributes.get("key"), attributes.get("value")
+            if name == "object":
+                owner = attributes["id"]
+            elif name == "volume":
+                run = slice(int(attributes["firstid"]), int(attributes["lastid"]) + 1)
+            elif setting == ("volume_type", "NegativeVolume"):
+                raise InputError(
+                    "The 3MF has a negative volume, which only its slicer can subtract. Export "
+                    "the part from the slicer as STL."
+                )
+            elif setting in _AIDS:
+                aids.setdefault(owner, []).append(run)
+
+        if _SLICER_SETTINGS in self._members:
+            self.parse(_SLICER_SETTINGS, element)
+        return aids
 
     def model(self, path: str) -> "_Model":
         if path not in self._models:
@@ -86,7 +116,7 @@ class _Model:
         self.objects: dict[str, Node] = {}
         self._package = weakref.proxy(package)  # a cycle would keep the upload in memory
         self._path = path
-        self._object = Node()
+        self._object, self._id = Node(), ""
         self._words: tuple[list[str], list[str]] = [], []  # coordinates and corners, not yet read
         self._coordinates, self._corners = array("d"), array("i")
         coordinates, corners = self._words
@@ -119,9 +149,9 @@ class _Model:
                     )
         elif name == "object":
             self._close_object()
-            self._object = Node()
+            self._object, self._id = Node(), attributes["id"].strip()
             wanted = attributes.get("type") != "other"  # such as a slicer's modifier
-            self.objects[attributes["id"].strip()] = self._object if wanted else Node()
+            self.objects[self._id] = self._object if wanted else Node()
         elif name in ("component", "item"):
             self._package.instances += 1
             self._package.limits.check("instances", self._package.instances // 2)
@@ -148,6 +178,13 @@ class _Model:
         if self._coordinates or self._corners:
             points = np.frombuffer(self._coordinates).reshape(-1, 3)
             faces = np.frombuffer(self._corners, np.intc).reshape(-1, 3)
+            if aids := self._package.slicer_aids.get(self._id):
+                wanted = np.ones(len(faces), bool)
+                for run in aids:
+                    wanted[run] = False
+                faces = faces[wanted]
+                if not len(faces):
+                    points = points[:0]
             self._object.parts.append(Part(len(points), len(faces), lambda: (points, faces)))
             self._coordinates, self._corners = array("d"), array("i")
 

@@ -74,7 +74,7 @@ def _project(centred: Doubles, axes: Doubles) -> Floats:
         along, second, third = posed[a], posed[(a + 1) % 3], posed[(a + 2) % 3]
         margin, moment = 0, 0.0
         for j in range(n):
-            margin += np.int64(along[j] > _TIE) - np.int64(along[j] < -_TIE)
+            margin += int(along[j] > _TIE) - int(along[j] < -_TIE)
             # The product of the other two axes changes sign with this one. It tells the sides
             # apart where the shape is symmetric about its centre, and all odd moments vanish.
             weight = posed[0, j] ** 2 + 0.6 * posed[1, j] ** 2 + 0.3 * posed[2, j] ** 2

@@ -5,7 +5,7 @@ vectorise.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -21,4 +21,5 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def kernel(function: _Function) -> _Function:
     """Compile without the GIL and cache on disk. Sums may be reordered; infinities still work."""
     options = {"reassoc", "contract", "nsz", "arcp"}
-    return numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=options)(function)
+    compile_ = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=options)
+    return cast(_Function, compile_(function))

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError
 from .cleaning import distinct, drop_far, drop_strays
 from .global_frame import break_ties, canonical
-from .kernel import Doubles, Floats, Indices
+from .kernel import Floats, Indices
 from .local_frames import group_poses, local_frames, patch_offsets
 from .neighbours import nearest
 from .sampling import farthest_points, scatter
@@ -28,7 +28,7 @@ class Patches(NamedTuple):
     poses: Floats  # (tokens, group_size, POSE)
 
 
-def make_patches(points: Doubles, settings: GeometrySettings, seed: int = 0) -> Patches:
+def make_patches(points: np.ndarray, settings: GeometrySettings, seed: int = 0) -> Patches:
     """The same for a cloud of finite (n, 3) points in any pose, at any scale, in any order."""
     cloud = even_sample(points, settings, seed)
     n = cloud.shape[1]
@@ -49,9 +49,9 @@ def make_patches(points: Doubles, settings: GeometrySettings, seed: int = 0) -> 
     )
 
 
-def even_sample(points: Doubles, settings: GeometrySettings, seed: int = 0) -> Floats:
+def even_sample(points: np.ndarray, settings: GeometrySettings, seed: int = 0) -> Floats:
     """A clean (3, m) cloud in its global frame and in farthest-point order."""
-    unique = distinct(np.require(points, np.float64, "CAW"))
+    unique = distinct(np.require(points, np.float64, ["C", "A", "W"]))
     if unique.shape[1] < MIN_POINTS:
         raise InputError(
             f"The shape has {unique.shape[1]} distinct finite points, and needs {MIN_POINTS}. "

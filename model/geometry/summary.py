@@ -38,6 +38,8 @@ def measure(shape: Shape, count: int, seeds: range = range(1)) -> tuple[Summary,
             f"The coordinates run from {low.min():.3g} to {high.max():.3g}, which is no real "
             "object's size. The file may be damaged: export it again."
         )
+    if shape.height_scale != 1:
+        points = points * [1, 1, shape.height_scale]
     area = None
     if faces is None:
         centroid, samples = _mean(points), [points for _ in seeds]

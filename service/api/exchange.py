@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from time import perf_counter
@@ -111,7 +111,7 @@ class Exchange:
             pass
         results.cancel()
 
-    async def _chunks(self) -> AsyncIterator[bytes]:
+    async def _chunks(self) -> AsyncGenerator[bytes, None]:
         declared, size = int(self._request.headers.get("content-length", 0)), 0
         self.engine.limits.check("upload_bytes", declared)
         self._ticket.grow_to(size=declared)

@@ -45,11 +45,12 @@ def test_an_ordinary_refusal_keeps_the_process(worker):
 
 
 def test_packed_formats_are_never_read_in_the_services_process():
-    assert Upload(b"", "a.STL").is_plain() and Upload(b"\x93NUMPY").is_plain()
+    assert Upload(b"x", "a.STL").is_plain() and Upload(b"\x93NUMPY").is_plain()
     packed = [
         Upload(b"glTF"),
-        Upload(b"", "a.laz"),
-        Upload(b"", "a.stl", "3mf"),
+        Upload(b"x", "a.laz"),
+        Upload(b"PK", "a.npy"),
+        Upload(b"x", "a.stl", "3mf"),
         Upload(b"glTF", "stl"),
     ]
     assert not any(upload.is_plain() for upload in packed)

@@ -7,7 +7,9 @@ from clouds import blob, cloud_of, npy_of, stl_of
 from hypothesis import given
 from hypothesis import strategies as st
 from serving import app_client, refusal
+from writers import CLOUD_WRITERS, MESH_WRITERS, format_of
 
+from anypose.model.samples import sample_mesh
 from anypose.service.api import schemas
 
 CHAIR = cloud_of("chair")
@@ -45,6 +47,19 @@ def test_every_way_to_send_a_shape_gives_one_embedding(client, model):
     for way in ways:
         body = client.post("/v1/embed", **way).json()
         assert schemas.Embedding(**body).embedding == model.embed(CHAIR)["embedding"]
+
+
+@pytest.mark.parametrize("kind", ["mesh", "cloud"])
+def test_one_shape_in_every_format_gives_one_answer(client, kind):
+    mesh = sample_mesh("chair")
+    arrays = (mesh.points * 1000, mesh.faces) if kind == "mesh" else (np.round(CHAIR * 1000),)
+    labels, vectors = set(), []
+    for name, write in (MESH_WRITERS if kind == "mesh" else CLOUD_WRITERS).items():
+        form = {"file": (f"chair.{format_of(name)}", write(*arrays))}
+        labels.add(client.post("/v1/classify", files=form).json()["predictions"][0]["label"])
+        vectors.append(client.post("/v1/embed", files=form).json()["embedding"])
+    assert labels == {"chair"}
+    assert np.inner(vectors, vectors).min() >= 0.99
 
 
 def test_a_large_upload(client, model):

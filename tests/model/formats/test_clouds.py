@@ -11,6 +11,7 @@ from writers import BOX, QUADS, TRIANGLES, cloud, e57, las, lines, npy, npz, pcd
 
 from anypose.model.errors import InputError, UnknownFormatError
 from anypose.model.formats import read
+from anypose.model.geometry.summary import measure
 
 POINTS = cloud()
 
@@ -81,14 +82,21 @@ DEGREES = 'GEOGCS["a",UNIT["degree",0.01745]]'
     [
         (geo_keys((1024, 1), (3076, 9002)), "ft"),
         (geo_keys((1024, 1), (3076, 9001), (4099, 9001)), "m"),
-        (geo_keys((1024, 1), (3076, 9001), (4099, 9003)), None),
+        (geo_keys((1024, 1), (3076, 9001), (4099, 9003)), "m"),
         (wkt(f'PROJCS["a",{DEGREES},UNIT["metre",1]]'), "m"),
         (wkt(f'PROJCS["a",{DEGREES},UNIT["Foot_US",0.3048006096]]'), "us-ft"),
-        (wkt(f'PROJCS["a",{DEGREES},UNIT["metre",1]],VERT_CS["b",UNIT["foot",0.3048]]'), None),
+        (wkt(f'PROJCS["a",{DEGREES},UNIT["metre",1]],VERT_CS["b",UNIT["foot",0.3048]]'), "m"),
     ],
 )
 def test_las_units(record, unit):
     assert read(las(POINTS, records=[record])).units == unit
+
+
+def test_las_heights_in_feet_over_metres_do_not_stretch_the_shape():
+    shape = read(las(POINTS, records=[geo_keys((1024, 1), (3076, 9001), (4099, 9002))]))
+    summary, (points,) = measure(shape, 64)
+    np.testing.assert_allclose(points, POINTS * [1, 1, 0.3048])
+    assert summary["bbox_max"] == POINTS.max(axis=0).tolist()
 
 
 @pytest.mark.parametrize("record", [geo_keys((1024, 2)), geo_keys((2048, 4326)), wkt(DEGREES)])

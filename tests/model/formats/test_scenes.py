@@ -1,6 +1,8 @@
 """glTF, 3MF and STEP."""
 
+import io
 import sys
+import zipfile
 
 import DracoPy
 import numpy as np
@@ -195,3 +197,24 @@ def test_step_without_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "cascadio", None)
     with pytest.raises(UnknownFormatError, match=r"anypose\[step\]"):
         read(step(BOX, QUADS))
+
+
+def test_3mf_from_prusaslicer_leaves_out_what_is_not_the_part():
+    both = mesh_object(np.vstack([CUBE, CUBE * 9]), np.vstack([TRIANGLES, TRIANGLES + 8]))
+
+    def project(kind):
+        volumes = "".join(
+            f'<volume firstid="{first}" lastid="{first + 11}">'
+            f'<metadata type="volume" key="volume_type" value="{value}"/></volume>'
+            for first, value in ((0, "ModelPart"), (12, kind))
+        )
+        file = io.BytesIO(package(model_xml(both)))
+        with zipfile.ZipFile(file, "a") as archive:
+            config = f'<config><object id="1">{volumes}</object></config>'
+            archive.writestr("Metadata/Slic3r_PE_model.config", config)
+        return file.getvalue()
+
+    assert area(read(project("ModelPart"))) == 6 + 6 * 81
+    assert area(read(project("ParameterModifier"))) == area(read(project("SupportBlocker"))) == 6
+    with pytest.raises(InputError, match="negative volume"):
+        read(project("NegativeVolume"))

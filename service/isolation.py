@@ -23,6 +23,8 @@ else:
     # Workers are forked from a process that has the kernels loaded: they start at once, and share.
     _context = multiprocessing.get_context("forkserver")
     _context.set_forkserver_preload([f"{__package__}.preload"])
+    # For that process: with huge pages, a large file does not spend a third of its time in faults.
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
 
 
 class Worker:

@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from functools import lru_cache
 from io import BytesIO
 from threading import Lock
 from typing import Any, NamedTuple
@@ -45,7 +46,12 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
 def _header(data: bytes) -> Header:
     if not data.startswith(npy.MAGIC_PREFIX):
         raise InputError("The file is not a NumPy array. Save it with `numpy.save`.")
-    stream = BytesIO(data[:_HEAD])
+    return _parse_header(data[: data.find(b"\n", 12, _HEAD) + 1 or _HEAD])
+
+
+@lru_cache(maxsize=64)  # parsing takes longer than reading a small cloud, and headers recur
+def _parse_header(head: bytes) -> Header:
+    stream = BytesIO(head)
     parse = (
         npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
     )

@@ -12,37 +12,32 @@ _LEAST_REACH = 0.1  # in RMS radii: a scan's sparse side is no stray, however de
 
 @kernel
 def distinct(points: Doubles) -> Doubles:
-    """The (3, m) cloud of an (n, 3) array's distinct rows."""
-    size = 64
-    while size < 2 * len(points):
-        size *= 2
-    slots = np.empty(len(points), np.int32)
+    """The (3, m) cloud of an (n, 3) array's distinct rows.
+
+    Rows are told apart by their hashes, which loses about one row in a billion.
+    """
+    hashes = np.empty(len(points), np.uint64)
     for i in range(len(points)):
         state = np.uint64(0)
         for axis in range(3):
             value = points[i, axis]
             state = mix(state + (np.float64(value).view(np.uint64) if value else np.uint64(0)))
-        slots[i] = state & np.uint64(size - 1)
-    table = np.zeros(size, np.int32)  # a row's number plus one
-    rows = np.empty(len(points), np.int32)
-    count = 0
+        hashes[i] = state
+    size = 64
+    while size < 3 * len(points):
+        size *= 2
+    table = np.zeros(size, np.uint32)
+    cloud, count = np.empty((3, len(points))), 0
     for i in range(len(points)):
-        slot = np.int64(slots[i])
-        while table[slot]:
-            j = table[slot] - 1
-            if points[i, 0] == points[j, 0] and points[i, 1] == points[j, 1]:  # noqa: SIM102
-                if points[i, 2] == points[j, 2]:
-                    break
+        slot, mark = np.int64(hashes[i]) & (size - 1), hashes[i] >> np.uint64(32) | np.uint64(1)
+        while table[slot] and table[slot] != mark:
             slot = (slot + 1) & (size - 1)
         if not table[slot]:
-            table[slot] = i + 1
-            rows[count] = i
+            table[slot] = mark
+            for axis in range(3):
+                cloud[axis, count] = points[i, axis]
             count += 1
-    cloud = np.empty((3, count))
-    for j in range(count):
-        for axis in range(3):
-            cloud[axis, j] = points[rows[j], axis]
-    return cloud
+    return np.ascontiguousarray(cloud[:, :count])
 
 
 def drop_far(cloud: Doubles) -> Doubles:

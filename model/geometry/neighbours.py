@@ -5,6 +5,9 @@ from numpy.typing import NDArray
 
 from .kernel import Floats, Indices, kernel
 
+_LANES = 64
+_FARTHEST = 0x7FFFFFFF
+
 
 @kernel
 def nearest(cloud: Floats, queries: Indices, among: int, k: int) -> Indices:
@@ -13,40 +16,45 @@ def nearest(cloud: Floats, queries: Indices, among: int, k: int) -> Indices:
     A query counts as its own neighbour. With fewer than k points, the list repeats. Distances
     that agree to about 0.01% count as tied, and then the earlier point comes first.
     """
-    count = len(queries)
-    xs, ys, zs = (
-        np.empty(count, np.float32),
-        np.empty(count, np.float32),
-        np.empty(count, np.float32),
-    )
-    for q in range(count):
-        xs[q], ys[q], zs[q] = cloud[0, queries[q]], cloud[1, queries[q]], cloud[2, queries[q]]
     # A key is a squared distance, whose bits order as it does, with an index in the lowest of them.
     index_bits = 1
     while index_bits < among - 1:
         index_bits = 2 * index_bits + 1
-    # Each point is sorted into every query's list at once, four ranks to a pass, with no branches.
-    best = np.empty(((k + 3) // 4 * 4, count), np.int32)
-    best.fill(0x7FFFFFFF)
-    keys = np.empty(count, np.int32)
-    for j in range(among):
-        x, y, z = cloud[0, j], cloud[1, j], cloud[2, j]
-        for q in range(count):
-            dx, dy, dz = xs[q] - x, ys[q] - y, zs[q] - z
-            keys[q] = np.float32(dx * dx + dy * dy + dz * dz).view(np.int32) & ~index_bits | j
-        for rank in range(0, k, 4):
-            a, b, c, d = best[rank], best[rank + 1], best[rank + 2], best[rank + 3]
+    found = np.empty((len(queries), k), np.int32)
+    # Rows of _LANES values, one for each query in hand.
+    at = np.empty(3 * _LANES, np.float32)
+    keys = np.empty(4 * _LANES, np.int32)
+    best = np.empty((k + 3) // 4 * 4 * _LANES, np.int32)
+    for start in range(0, len(queries), _LANES):
+        count = min(_LANES, len(queries) - start)
+        for q in range(_LANES):
+            for axis in range(3):
+                at[axis * _LANES + q] = cloud[axis, queries[start + q % count]]
+        best.fill(_FARTHEST)
+        for first in range(0, among, 4):
+            for i in range(4):
+                j = min(first + i, among - 1)
+                tag = np.int32(j if first + i < among else _FARTHEST)
+                x, y, z = cloud[0, j], cloud[1, j], cloud[2, j]
+                for q in range(_LANES):
+                    dx, dy, dz = at[q] - x, at[_LANES + q] - y, at[2 * _LANES + q] - z
+                    bits = np.float32(dx * dx + dy * dy + dz * dz).view(np.int32)
+                    keys[i * _LANES + q] = bits & ~index_bits | tag
+            # Sort four keys into four ranks at a time, in registers and with no branches.
+            for rank in range(0, k, 4):
+                row = best[rank * _LANES :]
+                for q in range(_LANES):
+                    a, b, c, d = row[q], row[_LANES + q], row[2 * _LANES + q], row[3 * _LANES + q]
+                    for i in range(4):
+                        key = keys[i * _LANES + q]
+                        a, key = min(a, key), max(a, key)
+                        b, key = min(b, key), max(b, key)
+                        c, key = min(c, key), max(c, key)
+                        d, keys[i * _LANES + q] = min(d, key), max(d, key)
+                    row[q], row[_LANES + q], row[2 * _LANES + q], row[3 * _LANES + q] = a, b, c, d
+        for rank in range(k):
             for q in range(count):
-                key = keys[q]
-                a[q], key = min(a[q], key), max(a[q], key)
-                b[q], key = min(b[q], key), max(b[q], key)
-                c[q], key = min(c[q], key), max(c[q], key)
-                d[q], keys[q] = min(d[q], key), max(d[q], key)
-    found = np.empty((count, k), np.int32)
-    for rank in range(k):
-        ranked = best[rank % among]
-        for q in range(count):
-            found[q, rank] = ranked[q] & index_bits
+                found[start + q, rank] = best[rank % among * _LANES + q] & index_bits
     return found
 
 

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from ...model.errors import InputError
 from ...model.shape import Unit
 from ..admission import Ticket
-from ..engine import Engine
+from ..engine import SMALL_BYTES, Engine
 from ..metrics import Timings
 from ..upload import JSON, Upload
 
@@ -58,7 +58,9 @@ class Exchange:
         with self.timings.stage("upload"):
             if content_type.startswith("multipart/form-data"):
                 return [Upload(data, name, format, units) for data, name in await self._files()]
-            data = b"".join([chunk async for chunk in self._chunks()])
+            chunks = [chunk async for chunk in self._chunks()]
+            large = sum(map(len, chunks)) > SMALL_BYTES  # copying it would hold up other requests
+            data = await asyncio.to_thread(b"".join, chunks) if large else b"".join(chunks)
         if not data:
             raise InputError(
                 "The request has no body. Send a file, as in `curl -F file=@part.stl`."

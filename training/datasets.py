@@ -39,12 +39,23 @@ class Dataset:
         No seed plays a part, and a smaller share is within a larger, so a run that continues from
         another's weights validates on shapes that neither trained on.
         """
-        held = np.zeros(len(self), bool)
+        sizes = np.bincount(self.labels)[self.labels]
+        held = self._ranks() < np.minimum(np.ceil(share * sizes), sizes - 1)
+        if not held.any():
+            raise AnyposeError(f"{self.name} is too small: validation needs two shapes of a class.")
+        return self.take(np.flatnonzero(~held)), self.take(np.flatnonzero(held))
+
+    def at_most(self, per_class: int) -> Self:
+        return self.take(np.flatnonzero(self._ranks() < per_class))
+
+    def _ranks(self) -> NDArray[np.int64]:
+        """Each shape's place in a fixed shuffle of its class."""
+        ranks = np.empty(len(self), np.int64)
         for label, name in enumerate(self.classes):
             rows = np.flatnonzero(self.labels == label)
             rows = np.random.default_rng(zlib.crc32(name.encode())).permutation(rows)
-            held[rows[: min(int(np.ceil(share * len(rows))), len(rows) - 1)]] = True
-        return self.take(np.flatnonzero(~held)), self.take(np.flatnonzero(held))
+            ranks[rows] = np.arange(len(rows))
+        return ranks
 
 
 def load(folder: Path, split: Split) -> Dataset:

@@ -15,21 +15,21 @@ from .datasets import Dataset
 _BATCH = 16
 
 
-def unchanged(data: Dataset, geometry: GeometrySettings) -> list[Patches]:
+def unchanged(data: Dataset, geometry: GeometrySettings, seed: int = 0) -> list[Patches]:
     try:
-        return [make_patches(cloud, geometry) for cloud in data.clouds]
+        return [make_patches(cloud, geometry, seed) for cloud in data.clouds]
     except InputError as error:
         raise AnyposeError(f"A shape of {data.name} cannot be used. {error}") from error
 
 
 @torch.no_grad()
 def infer(network: Classifier, shapes: Sequence[Patches]) -> tuple[Tensor, Tensor]:
-    """Logits and embeddings, on the CPU."""
+    """Logits and pooled features, on the CPU."""
     network.eval()
     device = next(network.parameters()).device
-    logits, embeddings = [], []
+    logits, pooled = [], []
     for start in range(0, len(shapes), _BATCH):
         output = network(PatchTensors.of(stack(shapes[start : start + _BATCH])).to(device))
         logits.append(output.logits.cpu())
-        embeddings.append(output.embedding.cpu())
-    return torch.cat(logits), torch.cat(embeddings)
+        pooled.append(output.pooled.cpu())
+    return torch.cat(logits), torch.cat(pooled)

@@ -21,7 +21,7 @@ from .trainer import Run, Trainer
 
 CHECKPOINT_SECONDS = 30
 _VALIDATIONS = 20  # in a run, at most
-_EXPORT_SECONDS = 20  # kept back from a time budget
+_EXPORT_SECONDS = 30  # kept back from a time budget
 
 
 def start_or_resume(run: Run, start: Bundle | None, path: Path, device: torch.device) -> Trainer:
@@ -92,15 +92,14 @@ def train(trainer: Trainer, data: Dataset, checkpoint: Path, workers: int, since
             due = int(progress.done * _VALIDATIONS) > int(before * _VALIDATIONS)
             if progress.done == 1 or (due and len(losses) >= batches.steps_per_epoch):
                 loss = float(torch.stack(losses).mean())
-                report = f"{progress.done:4.0%}  epoch {progress.epochs:.1f}  loss {loss:.3f}"
-                if held_out:
-                    predicted = infer(trainer.network, held_out)[0].argmax(dim=1).numpy()
-                    report += f"  validation {(predicted == validation.labels).mean():.1%}"
-                console.print(report)
+                predicted = infer(trainer.network, held_out)[0].argmax(dim=1).numpy()
+                console.print(
+                    f"{progress.done:4.0%}  epoch {progress.epochs:.1f}  loss {loss:.3f}  "
+                    f"validation {(predicted == validation.labels).mean():.1%}"
+                )
                 losses.clear()
             if progress.done == 1 or now - saved >= CHECKPOINT_SECONDS:
-                if not losses or torch.isfinite(losses[-1]):
-                    trainer.save(checkpoint)
+                trainer.save(checkpoint)
                 saved = now
             if progress.done == 1:
                 break

@@ -23,7 +23,7 @@ def registration_loss(integrated: Tensor, code: Tensor, temperature: float) -> T
 def pairing_loss(output: Output) -> Tensor:
     """Two views of a shape (rows 2i and 2i + 1) should find each other, and agree on its class."""
     rows = torch.arange(len(output.logits), device=output.logits.device)
-    unit = F.normalize(output.embedding.float(), dim=-1)
+    unit = F.normalize(output.shape_code.float(), dim=-1)
     similarity = (unit @ unit.T).float().fill_diagonal_(-torch.inf)
     beliefs = output.logits.float().log_softmax(dim=-1)
     disagreement = F.kl_div(beliefs, beliefs[rows ^ 1], reduction="batchmean", log_target=True)

@@ -37,6 +37,10 @@ class Recipe:
     protocol: Protocol = "so3"
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if not 0 < self.validation < 1:
+            raise ValueError("validation must be between 0 and 1, as export calibrates on it")
+
 
 @dataclass(frozen=True)
 class Preset:

@@ -68,6 +68,8 @@ class Trainer:
 
     def save(self, path: Path) -> None:
         """A kill at any moment leaves the old checkpoint or the new."""
+        if not all(parameter.isfinite().all() for parameter in self.modules.parameters()):
+            raise AnyposeError("Training diverged. Start again with a lower learning_rate.")
         state = {
             "run": asdict(self.run),
             "progress": asdict(self.progress),

@@ -15,7 +15,8 @@ from .transformer import AlignedIntegrationTransformer
 
 class Output(NamedTuple):
     logits: Tensor  # (batch, classes)
-    embedding: Tensor  # (batch, embedding width), not yet of unit length
+    pooled: Tensor  # (batch, features), from which export makes the embedding
+    shape_code: Tensor  # (batch, embedding width), the head's hidden layer
     local_code: Tensor  # (batch, tokens, width), as are the next two
     global_code: Tensor
     integrated: Tensor  # U
@@ -44,5 +45,5 @@ class Classifier(nn.Module):
         pooled = rectified_max(fused)
         if self.config.mean_pooling:
             pooled = torch.cat([pooled, fused.mean(dim=1)], dim=-1)
-        embedding = self.embed(pooled)
-        return Output(self.classify(embedding), embedding, local_code, global_code, layers[-1])
+        code = self.embed(pooled)
+        return Output(self.classify(code), pooled, code, local_code, global_code, layers[-1])

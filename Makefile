@@ -1,0 +1,36 @@
+# Needs Python 3.11 or newer. Everything is installed into .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: run test lint
+
+# Options for the service go in ARGS: make run ARGS="--port 9000"
+run: .venv/serving | chair.stl
+	$(BIN)/anypose serve $(ARGS)
+
+test: .venv/developing
+	$(BIN)/pytest $(ARGS)
+
+# mypy and import-linter find packages by folder name, so they get a folder of links.
+lint: .venv/developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typing/anypose
+	for package in model service training; do ln -sfn ../../../$$package build/typing/anypose/$$package; done
+	MYPYPATH=build/typing $(BIN)/mypy -p anypose
+	PYTHONPATH=build/typing $(BIN)/lint-imports
+
+chair.stl: | .venv/serving
+	$(BIN)/anypose sample chair
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/serving: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+.venv/developing: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[train,step,e57,test,lint]'
+	touch $@ .venv/serving

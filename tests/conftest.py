@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+# The tests' networks are tiny, and on a busy machine more threads only wait for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

@@ -43,7 +43,7 @@ def test_equations_6_to_8_written_out():
     torch.manual_seed(0)
     n, width, d = 5, 8, 4
     config = replace(NetworkConfig(), width=width, key_width=d, angle_width=d, angle_step=15.0)
-    config = replace(config, blocks=1, heads=1, relative_pose=False)
+    config = replace(config, blocks=1, heads=1, relative_pose=False, global_patch=(4,))
     transformer = AlignedIntegrationTransformer(config).eval()
     block = transformer.layers[0][0]
     own, cross = block.sources

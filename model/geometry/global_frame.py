@@ -4,15 +4,25 @@ import math
 
 import numpy as np
 
+from ..errors import InputError
 from .eigen import diagonalise
 from .kernel import Doubles, Floats, kernel
 
 _TIE = 1e-4  # relative gap under which two variances, or a coordinate and zero, count as equal
 
 
+def clumped() -> InputError:
+    return InputError(
+        "Nearly all the points lie in a few spots, so they show no surface. Send one object, "
+        "and check that its coordinates kept their digits."
+    )
+
+
 def canonical(cloud: Doubles) -> Floats:
     """A (3, n) cloud about its centroid, in its global frame, with an RMS radius of 1."""
     centred, covariance = _standardise(cloud)
+    if not covariance.trace() < 2:  # it is 1, unless the cloud has no extent to scale by
+        raise clumped()
     axes = np.empty((3, 3))
     diagonalise(covariance, axes)
     _settle_tied_axes(centred, covariance.diagonal(), axes)

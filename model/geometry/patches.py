@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from .cleaning import distinct, drop_far, drop_strays
-from .global_frame import break_ties, canonical
+from .global_frame import break_ties, canonical, clumped
 from .kernel import Floats, Indices
 from .local_frames import group_poses, local_frames, patch_offsets
 from .neighbours import nearest
@@ -62,6 +62,8 @@ def even_sample(points: np.ndarray, settings: GeometrySettings, seed: int = 0) -
     if cloud.shape[1] > settings.candidates:
         cloud = cloud.take(scatter(cloud, settings.candidates, seed), axis=1)
     cloud = drop_strays(cloud, settings.stray_reach)
+    if cloud.shape[1] < MIN_POINTS // 4:
+        raise clumped()
     even = cloud.take(farthest_points(cloud, settings.points, seed), axis=1)
     # Strays and uneven density swayed the first frame, so the network gets a second.
     return canonical(even.astype(np.float64))

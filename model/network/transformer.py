@@ -13,7 +13,8 @@ from .layers import Mlp, linear
 def offset_weights(logits: Tensor) -> Tensor:
     """Eq. 3's weights for (..., queries, keys): softmax over queries, then L1 norm over keys."""
     weights = logits.softmax(dim=-2)
-    return weights / (weights.sum(dim=-1, keepdim=True) + 1e-9)
+    # A row can underflow. The ONNX exporter would drop so small a term if it were added.
+    return weights / weights.sum(dim=-1, keepdim=True).clamp_min(1e-9)
 
 
 class Context(NamedTuple):

@@ -1,5 +1,7 @@
 """The shipped bundle, in process."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from clouds import blob, cloud_of, lattice, npy_of, reposed, stl_of, turned
@@ -61,6 +63,24 @@ def test_any_numbers_give_a_finite_answer_or_a_refusal(model, points):
         assert "points" in str(error) or "coordinates" in str(error)
 
 
+@given(
+    st.integers(0, 2**31),
+    st.lists(st.tuples(st.integers(1, 2500), st.integers(-320, 3)), min_size=1, max_size=4),
+)
+def test_clumps_give_a_finite_answer_or_a_refusal(model, seed, clumps):
+    rng = np.random.default_rng(seed)
+    points = np.vstack(
+        [i * rng.random(3) + rng.random((n, 3)) * 10.0**size for i, (n, size) in enumerate(clumps)]
+    )
+    with suppress(InputError):
+        assert np.linalg.norm(model.embed(points)["embedding"]) == pytest.approx(1, abs=1e-5)
+
+
+def test_an_extreme_shape_does_not_underflow_the_attention(model):
+    points = np.vstack([blob(0, 1000) * 1e-2, blob(1, 200) * 1e-5 + 100])
+    assert np.isfinite(model.embed(points)["embedding"]).all()
+
+
 def test_map_coordinates_with_unmeasured_points_at_zero(model):
     chair = cloud_of("chair")
     surveyed = np.vstack([chair + np.array([5e5, 6e6, 300]), np.zeros((5000, 3))])
@@ -102,6 +122,8 @@ def test_views_are_different_samplings_and_are_averaged(model, source):
     ("source", "cause"),
     [
         (np.repeat(blob(0, 31), 9, axis=0), "31 distinct"),
+        (np.vstack([blob(0) * 1e-9, blob(1) * 1e-9 + 1]), "a few spots"),
+        (np.vstack([blob(0) * 1e-200, blob(1, 9)]), "a few spots"),
         (np.zeros((100, 2)), r"\(n, 3\)"),
         ([["a", "b", "c"]], "three numbers"),
     ],

@@ -15,7 +15,7 @@ from .inference import infer, unchanged
 
 _PER_CLASS = 40  # training shapes to fit to
 _RIDGE = 0.02  # of the mean variance, so that few shapes give a covariance of full rank
-_DENOISING = 4  # a direction with this ratio of variance to noise is halved
+_DENOISING = 12  # a direction with this ratio of variance to noise is halved
 _FLAGGED = 0.03  # share of the validation shapes that come out unfamiliar
 
 

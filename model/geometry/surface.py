@@ -6,9 +6,6 @@ import numpy as np
 
 from .kernel import Doubles, Indices, kernel
 
-# Steps of a sequence that fills the unit square evenly: 1/p and 1/p^2, where p^3 = p + 1.
-_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
-
 
 @kernel
 def triangle_areas(vertices: Doubles, faces: Indices) -> Doubles:
@@ -25,14 +22,11 @@ def triangle_areas(vertices: Doubles, faces: Indices) -> Doubles:
 def sample_surface(
     vertices: Doubles, faces: Indices, areas: Doubles, count: int, seed: int = 0
 ) -> Doubles:
-    """(count, 3) points, one from each of `count` equal shares of the area.
+    """(count, 3) points, drawn independently by area, and the same in every pose.
 
-    The draw is the same in every pose, because it depends on the areas alone.
+    A stratified draw would be more even than the clouds that models train on, and cost accuracy.
     """
-    rng = np.random.default_rng(seed)
+    shares, u, v = np.random.default_rng(seed).random((3, count))
     ends = np.cumsum(areas)
-    steps = np.arange(count)
-    chosen = np.searchsorted(ends, (steps + rng.random(count)) * (ends[-1] / count))
-    a, b, c = vertices[faces[chosen].T]
-    u, v = ((rng.random(2) + steps[:, None] * _STEPS) % 1).T[:, :, None]
-    return a + np.sqrt(u) * ((1 - v) * (b - a) + v * (c - a))
+    a, b, c = vertices[faces[np.searchsorted(ends, shares * ends[-1])].T]
+    return a + np.sqrt(u)[:, None] * (b - a + v[:, None] * (c - b))

@@ -5,7 +5,7 @@ import pytest
 from clouds import blob, lattice, turned
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import cdist
 
 from anypose.model.geometry.cleaning import distinct
 from anypose.model.geometry.eigen import diagonalise
@@ -142,9 +142,8 @@ def test_surface_samples_follow_area_and_fill_each_triangle():
     faces = np.array([[0, 1, 2], [0, 0, 1], [3, 4, 5]], np.int32)
     areas = triangle_areas(vertices, faces)
     assert areas.tolist() == [1, 0, 3]
-    points = sample_surface(vertices, faces, areas, 2000)
+    points = sample_surface(vertices, faces, areas, 40_000)
     upper = points[points[:, 2] > 1]
-    assert len(upper) == 1500
+    assert len(upper) / 40_000 == pytest.approx(0.75, abs=0.01)
     assert upper.min() >= 0 and (upper[:, 0] / 3 + upper[:, 1] / 2).max() <= 1
     np.testing.assert_allclose(upper.mean(axis=0), [1, 2 / 3, 5], atol=0.01)
-    assert pdist(upper).min() > 0

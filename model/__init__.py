@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import AnyposeError, BundleError, DeviceError, InputError
+from .resources import Device
 
 if TYPE_CHECKING:
     from .inference import Model
-    from .runtime import Device
 
 __all__ = ["AnyposeError", "BundleError", "DeviceError", "InputError", "load"]
 
 
-def load(bundle: str | Path | None = None, device: "Device" = "auto") -> "Model":
+def load(bundle: str | Path | None = None, device: Device = "auto") -> "Model":
     """Load a bundle's folder, a shipped bundle by name, or the default one, ready to answer."""
     # Imported here so that readers, and `--help`, do not wait for Numba and ONNX Runtime.
     from .bundle import DEFAULT_BUNDLE, Bundle

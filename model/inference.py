@@ -12,7 +12,8 @@ from .errors import BundleError
 from .formats import read
 from .limits import Limits
 from .preparation import prepare, warm_up
-from .runtime import Device, Session
+from .resources import Device
+from .runtime import Session
 from .shape import Shape, Unit
 
 Source = str | os.PathLike[str] | bytes | Shape | ArrayLike

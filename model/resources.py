@@ -4,6 +4,9 @@ import math
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
+
+Device = Literal["auto", "cuda", "cpu"]
 
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # cgroup v2, v1
 

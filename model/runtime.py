@@ -4,16 +4,15 @@ import contextlib
 import io
 import os
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from .errors import BundleError, DeviceError
 from .geometry.kernel import Floats
 from .geometry.patches import Patches, stack
+from .resources import Device
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
 import onnxruntime
-
-Device = Literal["auto", "cuda", "cpu"]
 
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
@@ -32,7 +31,7 @@ class Session:
     """Safe to run from many threads. On a CPU each run keeps to its caller's thread."""
 
     def __init__(self, graph: bytes, example: Patches, device: Device = "auto") -> None:
-        if device not in ("auto", "cuda", "cpu"):
+        if device not in get_args(Device):
             raise DeviceError(f"The device must be auto, cuda or cpu, not {device!r}.")
         self.device: Literal["cuda", "cpu"] = "cuda"
         if device != "cpu":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from time import perf_counter
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from ..model import formats, preparation
 from ..model.answers import Analysis
@@ -14,6 +14,7 @@ from ..model.geometry.patches import Patches
 from ..model.inference import Model
 from ..model.limits import Limits
 from ..model.runtime import Inference
+from ..model.shape import Shape
 from .admission import Admission
 from .batching import Batcher
 from .errors import NotFoundError, SetupError
@@ -68,12 +69,10 @@ class Engine:
         """Queue work on uploads of `size` bytes."""
         return (self._small if size <= SMALL_BYTES else self._large).submit(work)
 
-    def read(
-        self, uploads: Sequence[Upload], then: Callable[..., _Result], timings: Timings
-    ) -> _Result:
-        """`then(*shapes)`. It may run in another process, so it must pickle, and return little."""
-        arguments = (uploads, self.limits, then)
-        if all(len(upload.data) <= self._inline_bytes and upload.is_plain() for upload in uploads):
+    def read(self, upload: Upload, then: Callable[[Shape], _Result], timings: Timings) -> _Result:
+        """`then(shape)`. It may run in another process, so it must pickle, and return little."""
+        arguments = (upload, self.limits, then)
+        if len(upload.data) <= self._inline_bytes and upload.is_plain():
             result, reading, geometry = _read_then(*arguments)
         else:
             result, reading, geometry = self._thread.worker.run(_read_then, *arguments)
@@ -91,7 +90,7 @@ class Engine:
 
     def analyse(self, upload: Upload, model: Model, views: int, timings: Timings) -> Analysis:
         prepare = partial(preparation.prepare, settings=model.manifest.geometry, views=views)
-        summary, patches = self.read([upload], prepare, timings)
+        summary, patches = self.read(upload, prepare, timings)
         return Analysis(model.manifest, summary, self.infer(model, patches, timings))
 
     def __enter__(self) -> Self:
@@ -112,12 +111,12 @@ class Engine:
 
 
 def _read_then(
-    uploads: Sequence[Upload], limits: Limits, then: Callable[..., Any]
-) -> tuple[Any, float, float]:
+    upload: Upload, limits: Limits, then: Callable[[Shape], _Result]
+) -> tuple[_Result, float, float]:
     start = perf_counter()
-    shapes = [upload.read(limits) for upload in uploads]
+    shape = upload.read(limits)
     middle = perf_counter()
-    return then(*shapes), middle - start, perf_counter() - middle
+    return then(shape), middle - start, perf_counter() - middle
 
 
 def _load_models(settings: Settings) -> dict[str, Model]:

@@ -3,13 +3,13 @@
 import os
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..model.limits import Limits
-from ..model.resources import cpu_count
+from ..model.resources import Device, cpu_count
 
 
 def _split(value: Any) -> Any:
@@ -38,7 +38,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535, description="Port to listen on.")
     data_dir: Path = Field(default_factory=_default_data_dir, description="Where data is kept.")
     model: _Names = Field([], description="A bundle to load; the first is the default. Repeatable.")
-    device: Literal["auto", "cuda", "cpu"] = Field("auto", description="Where the network runs.")
+    device: Device = Field("auto", description="Where the network runs.")
     allowed_hosts: _Names = Field([], description="A host name that a proxy passes on. Repeatable.")
     # A command line is visible to other users, so secrets are variables only.
     api_key: SecretStr | None = None

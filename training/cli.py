@@ -13,7 +13,7 @@ import typer
 
 from ..model import load
 from ..model.errors import AnyposeError, DeviceError
-from ..model.resources import cpu_count
+from ..model.resources import Device, cpu_count
 from .console import console
 from .presets import PRESETS, TABLE_5, Protocol, parse_changes
 
@@ -34,7 +34,7 @@ _MODELNET_TERMS = (
 
 _Data = Annotated[Path, typer.Argument(help="A folder laid out as a ModelNet release is.")]
 _Out = Annotated[Path, typer.Option(help="The bundle's folder. Its name is the model's.")]
-_Device = Annotated[Literal["auto", "cuda", "cpu"], typer.Option(help="Where the network runs.")]
+_Device = Annotated[Device, typer.Option(help="Where the network runs.")]
 
 
 @app.command()
@@ -161,7 +161,7 @@ def _reporting_errors() -> Iterator[None]:
         raise typer.Exit(2) from error
 
 
-def _torch_device(name: str) -> "torch.device":
+def _torch_device(name: Device) -> "torch.device":
     import torch
 
     if name == "cuda" and not torch.cuda.is_available():

@@ -30,8 +30,8 @@ def export(trainer: Trainer, data: Dataset, out: Path) -> Bundle:
     if (data.classes, len(data)) != (run.classes, run.shapes):
         raise AnyposeError(f"{data.name} is not the data that the checkpoint was trained on.")
     training, validation = data.hold_out(preset.recipe.validation)
-    readout = Readout(trainer.network, training, validation, preset.geometry).cpu().eval()
-    shapes = unchanged(validation, preset.geometry)
+    shapes, labels = unchanged(validation, preset.geometry), torch.from_numpy(validation.labels)
+    readout = Readout(trainer.network, training, shapes, labels, preset.geometry).cpu().eval()
     graph = to_onnx(readout, shapes[0])
     session = Session(graph, shapes[0], "cpu")
     check(session, readout, [shapes[row] for row in np.linspace(0, len(shapes) - 1, 5, dtype=int)])

@@ -3,10 +3,13 @@
 All three are fitted at export, in closed form, to the trained network's outputs.
 """
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..model.geometry.patches import Patches
 from ..model.geometry.settings import GeometrySettings
 from ..model.network.classifier import Classifier
 from ..model.network.inputs import PatchTensors
@@ -20,13 +23,14 @@ _FLAGGED = 0.03  # share of the validation shapes that come out unfamiliar
 
 
 class Readout(nn.Module):
-    """Its outputs are the fields of `runtime.Inference`."""
+    """Its outputs are the fields of `runtime.Inference`. `labels` are those of `validation`."""
 
     def __init__(
         self,
         network: Classifier,
         training: Dataset,
-        validation: Dataset,
+        validation: Sequence[Patches],
+        labels: Tensor,
         geometry: GeometrySettings,
     ) -> None:
         super().__init__()
@@ -37,8 +41,7 @@ class Readout(nn.Module):
         self.denoise = denoiser(first, second, network.config.embedding_width)
         self.distance = ClassDistance(first, torch.from_numpy(known.labels))
 
-        logits, pooled = infer(network, unchanged(validation, geometry))
-        labels = torch.from_numpy(validation.labels)
+        logits, pooled = infer(network, validation)
         self.temperature = min(
             torch.logspace(-2, 2, 101, base=2).tolist(),
             key=lambda temperature: float(F.cross_entropy(logits / temperature, labels)),

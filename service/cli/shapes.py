@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ...model.errors import InputError
+from ...model.resources import Device
 from ..errors import problem_of
 from .common import (
     AsJson,
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 _Paths = Annotated[list[Path], typer.Argument(help="Files, or folders to search at any depth.")]
 _Model = Annotated[str | None, typer.Option(help="A bundle's folder, or a shipped one's name.")]
-_Device = Annotated[Literal["auto", "cuda", "cpu"] | None, typer.Option(help="Default: auto.")]
+_Device = Annotated[Device | None, typer.Option(help="Default: auto.")]
 _Format = Annotated[str | None, typer.Option(help="Overrides the files' names and signatures.")]
 _Units = Annotated[str | None, typer.Option(help="The unit of files that state none, such as mm.")]
 _Views = Annotated[int, typer.Option(min=1, help="Samplings to average over.")]

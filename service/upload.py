@@ -18,6 +18,7 @@ class Upload:
     name: str | None = None
     format: str | None = None  # a file format, or JSON
     units: Unit | None = None
+    key: str | None = None  # where the shape is in a JSON body that holds two
 
     def read(self, limits: Limits) -> Shape:
         if self.format == JSON:
@@ -32,13 +33,16 @@ class Upload:
         )
 
     def _read_json(self, limits: Limits) -> Shape:
-        remedy = 'Send {"points": [[x, y, z], ...]}.'
+        remedy = 'Send {"points": [[x, y, z], ...]}' + (f" as `{self.key}`." if self.key else ".")
         try:
             body = from_json(self.data)
         except ValueError as error:
             raise InputError(f"The body is not valid JSON: {error}. {remedy}") from error
+        if self.key:
+            body = body.get(self.key) if isinstance(body, dict) else None
+            body = {"points": body} if isinstance(body, list) else body
         if not isinstance(body, dict) or not isinstance(body.get("points"), list):
-            raise InputError(f"The JSON body has no list of points. {remedy}")
+            raise InputError(f"The JSON {self.key or 'body'} has no list of points. {remedy}")
         limits.check("points", len(body["points"]))
         faces = body.get("faces") or []
         if isinstance(faces, list):

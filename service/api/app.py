@@ -6,7 +6,7 @@ from fastapi import FastAPI
 
 from ..engine import Engine
 from ..keys import Keys
-from . import openapi, problems, shapes, status
+from . import comparing, openapi, problems, shapes, status
 from .guard import Guard
 from .observer import Observer
 
@@ -21,6 +21,7 @@ def create_app(engine: Engine, keys: Keys | None = None) -> FastAPI:
     )
     app.state.engine = engine
     app.include_router(shapes.router)
+    app.include_router(comparing.router)
     app.include_router(status.router)
     problems.handle_errors(app)
     app.add_middleware(Guard, settings=engine.settings, keys=keys)

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import TypeVar
@@ -22,6 +23,7 @@ from ..upload import JSON, Upload
 
 _Result = TypeVar("_Result")
 
+_FORM = "multipart/form-data"
 _JSON_SHAPE = re.compile(rb'\s*\{\s*"(?:points|faces)"')
 _JSON_VALUE = re.compile(rb"\s*[{\[]")
 _PATIENCE = 0.02  # seconds; quicker answers are not worth watching the connection for
@@ -51,13 +53,14 @@ class Exchange:
         self._request, self._ticket = request, ticket
         self.engine = engine
         self.timings: Timings = request.scope["timings"]
+        self.fields: dict[str, str] = {}  # a multipart body's text fields, once it is read
 
     async def uploads(self, format: str | None, units: Unit | None) -> list[Upload]:
         """The shapes in the body: each multipart field `file`, or the JSON or raw body itself."""
-        content_type = self._request.headers.get("content-type", "").lower()
+        content_type = self._content_type()
         with self.timings.stage("upload"):
-            if content_type.startswith("multipart/form-data"):
-                return [Upload(data, name, format, units) for data, name in await self._files()]
+            if content_type.startswith(_FORM):
+                return (await self._files(["file"], format, units))[0]
             chunks = [chunk async for chunk in self._chunks()]
             large = sum(map(len, chunks)) > SMALL_BYTES  # copying it would hold up other requests
             data = await asyncio.to_thread(b"".join, chunks) if large else b"".join(chunks)
@@ -74,6 +77,18 @@ class Exchange:
         if others:
             raise InputError("This route takes one file. Send several to /v1/batch/... instead.")
         return first
+
+    async def pair(self, format: str | None, units: Unit | None) -> list[Upload]:
+        """The multipart fields, or the JSON keys, `source` and `target`."""
+        names = ["source", "target"]
+        if not self._content_type().startswith(_FORM):
+            body = await self.upload(JSON, units)
+            return [replace(body, key=name) for name in names]
+        with self.timings.stage("upload"):
+            sources, targets = await self._files(names, format, units)
+        if len(sources + targets) > 2:
+            raise InputError("This route takes one `source` and one `target`.")
+        return sources + targets
 
     async def run(self, size: int, work: Callable[[], _Result]) -> _Result:
         """Do work on the engine's threads, unless the client leaves before its turn."""
@@ -113,6 +128,9 @@ class Exchange:
             pass
         results.cancel()
 
+    def _content_type(self) -> str:
+        return self._request.headers.get("content-type", "").lower()
+
     async def _chunks(self) -> AsyncGenerator[bytes, None]:
         declared, size = int(self._request.headers.get("content-length", 0)), 0
         self.engine.limits.check("upload_bytes", declared)
@@ -124,7 +142,9 @@ class Exchange:
                 self._ticket.grow_to(size=size)
             yield chunk
 
-    async def _files(self) -> list[tuple[bytes, str | None]]:
+    async def _files(
+        self, names: Sequence[str], format: str | None, units: Unit | None
+    ) -> list[list[Upload]]:
         parser = _InMemoryParser(self._request.headers, self._chunks(), max_files=10_000)
         try:
             form = await parser.parse()
@@ -133,13 +153,17 @@ class Exchange:
                 raise
             raise HTTPException(400, f"The multipart body is malformed: {error}") from error
         try:
-            files = form.getlist("file")
-            if not files or not all(isinstance(file, UploadFile) for file in files):
-                raise InputError(
-                    "The form has no file in a field named `file`. With curl, that is "
-                    "`-F file=@part.stl`, with the @."
-                )
-            return [(await f.read(), f.filename) for f in files if isinstance(f, UploadFile)]
+            self.fields = {name: text for name, text in form.items() if isinstance(text, str)}
+            found = []
+            for name in names:
+                files = [file for file in form.getlist(name) if isinstance(file, UploadFile)]
+                if not files or len(files) < len(form.getlist(name)):
+                    raise InputError(
+                        f"The form has no file in a field named `{name}`. With curl, that is "
+                        f"`-F {name}=@part.stl`, with the @."
+                    )
+                found.append([Upload(await f.read(), f.filename, format, units) for f in files])
+            return found
         finally:
             await form.close()
 

@@ -14,7 +14,7 @@ from .problems import respond
 
 OPEN_PATHS = frozenset({"/", "/livez", "/readyz", "/docs", "/openapi.json"})
 # Any other POST counts as a write, so a new route is closed to the read key until it is listed.
-_STORES_NOTHING = re.compile(r"/v1/(batch/)?(classify|embed)")
+_STORES_NOTHING = re.compile(r"/v1/((batch/)?(classify|embed)|segment|compare|preview)")
 
 
 class Guard:

@@ -21,14 +21,15 @@ def _body(**schemas: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def _object(required: str, **properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": [required]}
+def _object(*required: str, **properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(required)}
 
 
-ONE_SHAPE = _body(
-    form=_object("file", file=_FILE),
-    raw=_FILE,
-    json=_object("points", points=_rows("number"), faces=_rows("integer")),
+_POINTS = _object("points", points=_rows("number"), faces=_rows("integer"))
+ONE_SHAPE = _body(form=_object("file", file=_FILE), raw=_FILE, json=_POINTS)
+TWO_SHAPES = _body(
+    form=_object("source", "target", source=_FILE, target=_FILE),
+    json=_object("source", "target", source=_POINTS, target=_POINTS),
 )
 MANY_SHAPES = _body(form=_object("file", file={"type": "array", "items": _FILE}))
 

@@ -4,7 +4,7 @@ import os
 
 import typer
 
-from . import serving, shapes
+from . import collections, comparing, serving, shapes
 
 # Work is spread over shapes. A BLAS thread pool in every worker would only fight over the cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -16,5 +16,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serving.serve, serving.key, shapes.classify, shapes.embed, shapes.sample):
-    app.command()(command)
+for module in (serving, shapes, comparing, collections):
+    for command in module.COMMANDS:
+        app.command()(command)

@@ -56,3 +56,6 @@ def key(
         if not settings.api_key and not path.exists():
             raise SetupError(f"There is no key in {path}. On loopback, the service needs none.")
         print(settings.api_key.get_secret_value() if settings.api_key else path.read_text().strip())
+
+
+COMMANDS = (serve, key)

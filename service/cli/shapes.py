@@ -120,3 +120,6 @@ def sample(
     with reporting_errors(), path.open("xb") as file:
         file.write(binary_stl(sample_mesh(name)))
     print(path)
+
+
+COMMANDS = (classify, embed, sample)

@@ -1,0 +1,3 @@
+"""`anypose compare` and `duplicates`. They need no server."""
+
+COMMANDS = ()

@@ -1,0 +1,23 @@
+"""Laying one shape on another from any pose, and saying where they differ."""
+
+import numpy as np
+
+from ..geometry.summary import measure
+from ..samples import sample_mesh
+from ..shape import Shape
+from .comparing import compare
+from .simplifying import simplify
+from .surface import Surface
+from .verdict import VERDICTS, Comparison, Verdict
+
+__all__ = ["VERDICTS", "Comparison", "Surface", "Verdict", "compare", "warm_up"]
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache, by finding half a scan on its mesh."""
+    shape = sample_mesh("chair")
+    mesh, (points,) = Surface.of(shape), measure(shape, 512)[1]
+    half = points[points[:, 2] > np.median(points[:, 2])]
+    compare(Surface.of(Shape.cloud(half, "npy")), mesh)
+    assert mesh.faces is not None
+    simplify(mesh.points, mesh.faces, len(mesh.faces) - 1)

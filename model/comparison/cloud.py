@@ -1,0 +1,81 @@
+"""A cloud, ready to be measured against. Each point stands for a small disc of the surface."""
+
+import math
+
+import numpy as np
+
+from ..geometry.eigen import diagonalise
+from ..geometry.kernel import Doubles, Indices, kernel
+from .skin import Nearest
+from .vectors import Vector, dot, minus, put, row, times
+
+_NEIGHBOURS = 12  # points that give a disc its plane
+_DISCS = 4  # discs that a distance is the least of
+
+
+class Cloud:
+    def __init__(self, points: Doubles) -> None:
+        from scipy.spatial import KDTree
+
+        self.samples = points[np.random.default_rng(0).permutation(len(points))]
+        self.even, self.weights = len(points), np.full(len(points), 1 / len(points))
+        self._tree = KDTree(self.samples, balanced_tree=False)
+        gaps, neighbours = self._tree.query(self.samples, min(_NEIGHBOURS, len(points)))
+        self.neighbours: Indices = neighbours.astype(np.int32)
+        self.normals, roughness = _planes(self.samples, self.neighbours)
+        reach = np.minimum(gaps[:, -1], 3 * np.median(gaps[:, -1]))
+        self.area = float(np.pi * np.square(reach).sum() / (_NEIGHBOURS - 1))
+        self._radii = 0.75 * reach  # discs this wide leave 0.2% of a random sample's surface bare
+        # Edges and thin walls are rough too, so the noise is read off the smoothest places.
+        self.noise = float(np.quantile(roughness, 0.15)) / 0.68
+        self.slack = (roughness - self.noise).clip(0)
+
+    def closest(self, points: Doubles) -> Nearest:
+        near = self._tree.query(points, min(_DISCS, self.even))[1].astype(np.int32)
+        distances, directions = _from_discs(points, near, self.samples, self.normals, self._radii)
+        return Nearest(distances, directions, self.slack[near[:, 0]])
+
+
+@kernel
+def from_disc(away: Vector, normal: Vector, radius: float) -> Vector:
+    """A point's offset from a disc, given its offset from the disc's centre."""
+    along = minus(away, times(normal, dot(away, normal)))
+    return minus(away, times(along, min(radius / math.sqrt(dot(along, along) + 1e-60), 1.0)))
+
+
+@kernel
+def _from_discs(
+    points: Doubles, near: Indices, centres: Doubles, normals: Doubles, radii: Doubles
+) -> tuple[Doubles, Doubles]:
+    distances, directions = np.empty(len(points)), np.empty((len(points), 3))
+    for i in range(len(points)):
+        distances[i] = math.inf
+        for k in range(near.shape[1]):
+            j = int(near[i, k])
+            away = from_disc(minus(row(points, i), row(centres, j)), row(normals, j), radii[j])
+            distance = math.sqrt(dot(away, away))
+            if distance < distances[i]:
+                distances[i] = distance
+                put(directions, i, times(away, 1 / distance) if distance else row(normals, j))
+    return distances, directions
+
+
+@kernel
+def _planes(points: Doubles, neighbours: Indices) -> tuple[Doubles, Doubles]:
+    """The normal of each point's neighbours, and their RMS distance from that plane."""
+    normals, roughness = np.empty((len(points), 3)), np.empty(len(points))
+    scatter, axes = np.empty((3, 3)), np.empty((3, 3))
+    count = neighbours.shape[1]
+    for i in range(len(points)):
+        for a in range(3):
+            for b in range(a + 1):
+                sum_a = sum_b = product = 0.0
+                for k in range(count):
+                    x = points[neighbours[i, k], a] - points[i, a]
+                    y = points[neighbours[i, k], b] - points[i, b]
+                    sum_a, sum_b, product = sum_a + x, sum_b + y, product + x * y
+                scatter[a, b] = scatter[b, a] = (product - sum_a * sum_b / count) / count
+        diagonalise(scatter, axes)
+        put(normals, i, (axes[0, 2], axes[1, 2], axes[2, 2]))
+        roughness[i] = math.sqrt(max(scatter[2, 2], 0.0))
+    return normals, roughness

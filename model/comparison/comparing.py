@@ -30,13 +30,17 @@ def compare(
     as 25.4, is always `scaled`; with `allow_scale`, so is one of any size. Without `pieces`, the
     source is not looked for within the target.
     """
-    if tolerance is not None and not 0 < tolerance < math.inf:
-        raise InputError(f"tolerance must be a positive length, not {tolerance}.")
+    check_tolerance(tolerance)
     factor, assumed = unit_factor(source, target)
     scale = min(max(factor * source.size / target.size, 1 / _MAX_RATIO), _MAX_RATIO)
     local = None if tolerance is None else min(max(tolerance / target.size, 1e-9), _MAX_RATIO)
     verdict, fit = _judge(Registration(source, target, local), scale, allow_scale, pieces)
-    return Comparison(verdict, source, target, fit, assumed)
+    return Comparison(verdict, source, target, fit, factor, assumed)
+
+
+def check_tolerance(tolerance: float | None) -> None:
+    if tolerance is not None and not 0 < tolerance < math.inf:
+        raise InputError(f"tolerance must be a positive length, not {tolerance}.")
 
 
 def _judge(

@@ -60,6 +60,11 @@ class Surface:
     def kind(self) -> Literal["cloud", "mesh"]:
         return "cloud" if self.faces is None else "mesh"
 
+    @property
+    def stores_whole(self) -> bool:
+        """Whether `to_bytes` keeps every face or point."""
+        return self._fits(STORED_FACES, STORED_POINTS)
+
     def shape(self) -> Shape:
         """What is held, in the file's own coordinates."""
         points = self.points @ self.placement[:3, :3].T + self.placement[:3, 3]
@@ -105,9 +110,14 @@ class Surface:
         placement[:3, :3], placement[:3, 3] = axes * size, centre
         return cls(local / size, faces, placement, spread / size, size, units, error)
 
+    def _fits(self, max_faces: int, max_points: int) -> bool:
+        return (
+            len(self.points) <= max_points if self.faces is None else len(self.faces) <= max_faces
+        )
+
     def _reduced(self, max_faces: int, max_points: int) -> Self:
         points, faces, error = self.points, self.faces, self.error
-        if len(points) <= max_points if faces is None else len(faces) <= max_faces:
+        if self._fits(max_faces, max_points):
             return self
         if faces is None:
             points = _draw(points, max_points)

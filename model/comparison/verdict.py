@@ -21,6 +21,7 @@ class Comparison:
     source: Surface
     target: Surface
     fit: Fit
+    unit_factor: float  # target units for each source unit
     assumed_units: Unit | None
 
     @property
@@ -35,6 +36,22 @@ class Comparison:
     @property
     def scale(self) -> float:
         return scale_of(self.fit.pose) * self.target.size / self.source.size
+
+    @property
+    def growth(self) -> float:
+        """How many times as large as the target the source is, after units."""
+        return self.unit_factor / self.scale
+
+    @property
+    def reflected(self) -> bool:
+        return bool(np.linalg.det(self.fit.pose) < 0)
+
+    @property
+    def deviation(self) -> float:
+        """The greatest distance either way, in the target's units. A cloud's gaps do not count."""
+        sides = [(self.fit.source, self.target), (self.fit.target, self.source)]
+        exact = [(side, other) for side, other in sides if other.kind == "mesh"]
+        return max(float(side.distances.max()) for side, _ in exact or sides) * self.target.size
 
     @property
     def rank(self) -> tuple[int, float]:
@@ -53,7 +70,7 @@ class Comparison:
             "verdict": self.verdict,
             "transform": self.transform.tolist(),
             "scale": self.scale,
-            "reflected": bool(np.linalg.det(fit.pose) < 0),
+            "reflected": self.reflected,
             "rmse": fit.source.rms * size,
             "coverage": {name: side.coverage for name, (side, _) in sides.items()},
             "deviations": {name: _spread(*both, size, deviations) for name, both in sides.items()},

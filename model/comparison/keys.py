@@ -1,0 +1,54 @@
+"""A few numbers for each shape, which are close for shapes that may be duplicates."""
+
+import hashlib
+import math
+import struct
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..geometry.kernel import Doubles
+from ..shape import conversion
+from .moments import proportions
+from .surface import Surface
+
+# Raise this when keys or verdicts change. It is part of every cached result's name.
+METHOD = 1
+
+_LAYOUT = struct.Struct("<16s?2d8f")
+_CLOUD_BLUR = 3.0  # over the root of its count of points: what sampling does to proportions
+_SAG_BLUR = 4.0
+
+
+class Key(NamedTuple):
+    digest: bytes  # equal only for equal surfaces
+    is_cloud: bool
+    radius: float  # RMS, in millimetres if the file states its units
+    blur: float  # how far sampling or tessellation may have moved the proportions
+    proportions: Doubles
+
+    @classmethod
+    def of(cls, surface: Surface) -> Self:
+        digest = hashlib.blake2b(repr((surface.size, surface.units)).encode(), digest_size=16)
+        for array in (surface.points, surface.faces):
+            digest.update(b"" if array is None else array.tobytes())
+        radius = float(np.linalg.norm(surface.spread))
+        if surface.faces is None:
+            blur = _CLOUD_BLUR / math.sqrt(min(len(surface.points), 5000))
+        else:
+            blur = _SAG_BLUR * float(surface.skin.weights @ surface.skin.slack) / radius
+        return cls(
+            digest.digest(),
+            surface.faces is None,
+            radius * surface.size * conversion(surface.units, "mm"),
+            blur + surface.error / radius,
+            proportions(surface.points, surface.faces).astype(np.float32).astype(np.float64),
+        )
+
+    def to_bytes(self) -> bytes:
+        return _LAYOUT.pack(self.digest, self.is_cloud, self.radius, self.blur, *self.proportions)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        digest, is_cloud, radius, blur, *numbers = _LAYOUT.unpack(data)
+        return cls(digest, is_cloud, radius, blur, np.array(numbers))

@@ -1,0 +1,125 @@
+"""Groups of duplicates as JSON, a table, CSV, or one HTML page with pictures."""
+
+import base64
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ..model.comparison import Surface
+from ..model.comparison.grouping import Group, Member
+from ..model.pictures import picture
+
+_COLUMNS = ("group", "name", "verdict", "representative", "scale", "deviation", "units")
+_PICTURES, _PICTURES_IN_GROUP = 3000, 24  # past these, a page only names its shapes
+_PICTURE_SIZE = 200
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Duplicates in {{ title }}</title>
+<style>
+:root { color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }
+body { max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: 1.5rem; overflow-wrap: anywhere } h2 { font-size: 1rem; margin: 1rem 0 .5rem }
+section { border-top: 1px solid #8885; content-visibility: auto; contain-intrinsic-size: auto 20em }
+section div { display: flex; flex-wrap: wrap; gap: 1rem; margin-bottom: 1rem }
+figure { margin: 0; width: {{ size }}px; font-size: .85rem; overflow-wrap: anywhere }
+img, small { display: block } small { opacity: .75 }
+b { color: #fff; background: #5b6470; border-radius: .3em; padding: .1em .45em; font-weight: 600 }
+.same { background: #1a7f37 } .mirrored { background: #8250df } .scaled { background: #b35900 }
+</style>
+<h1>Duplicates in {{ title }}</h1>
+<p>{{ summary }} Each was aligned with its group's representative, the first shown.
+<p><b class="same">same</b> fits it once moved and turned.
+<b class="mirrored">mirrored</b> fits only as a mirror image, as left does right.
+<b class="scaled">scaled</b> fits at another size.
+A revision that differs by more than the tolerance is in no group with it.
+{% macro card(name, verdict, note, drawn) -%}
+<figure>
+{%- if drawn and (source := draw(name)) %}<img alt="" src="{{ source }}">{% endif -%}
+<figcaption><b class="{{ verdict }}">{{ verdict }}</b> <small>{{ note }}</small>{{ name }}
+</figcaption></figure>
+{%- endmacro %}
+{% for group in groups %}
+<section><h2>Group {{ loop.index }}: {{ group.members | length + 1 }} shapes</h2><div>
+{{ card(group.representative, "representative", "\u00a0", true) }}
+{% for member in group.members -%}
+{{ card(member.name, member.verdict, describe(member, group), loop.index < in_group) }}
+{% endfor -%}
+</div></section>
+{% endfor %}
+</html>
+"""
+
+
+def summary(groups: Sequence[Group], total: int) -> str:
+    verdicts = [member.verdict for group in groups for member in group.members]
+    kinds = ", ".join(f"{verdicts.count(v):,} {v}" for v in ("same", "mirrored", "scaled"))
+    return f"Shapes: {total:,}. Groups: {len(groups):,}. Duplicates: {kinds}."
+
+
+def as_json(groups: Sequence[Group]) -> list[dict[str, Any]]:
+    return [{**g._asdict(), "members": [m._asdict() for m in g.members]} for g in groups]
+
+
+def as_table(groups: Sequence[Group]) -> Iterator[str]:
+    """Lines for a terminal. Names are as given, so the caller makes them printable."""
+    for number, group in enumerate(groups, 1):
+        yield f"{number:<6}{group.representative}"
+        for member in group.members:
+            yield f"{'':<6}{member.verdict:<10}{member.name}  ({_describe(member, group)})"
+
+
+def as_csv(groups: Sequence[Group]) -> str:
+    """A row for each shape, representatives included."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_COLUMNS)
+    for number, (representative, units, members) in enumerate(groups, 1):
+        first = _as_text(representative)
+        writer.writerow([number, first, "representative", first, 1, 0, units])
+        for name, verdict, scale, _, deviation in members:
+            figures = f"{scale:.6g}", f"{deviation:.3g}"
+            writer.writerow([number, _as_text(name), verdict, first, *figures, units])
+    return text.getvalue()
+
+
+def as_html(
+    groups: Sequence[Group], total: int, fetch: Callable[[str], Surface | None], title: str
+) -> str:
+    """A page that needs no other file. `total` counts all shapes, grouped or not."""
+    import jinja2
+
+    allowance = iter(range(1, _PICTURES + 1))
+
+    def draw(name: str) -> str | None:
+        surface = fetch(name) if next(allowance, None) else None
+        if surface is None:
+            return None
+        image = picture(surface.shape(), size=_PICTURE_SIZE)
+        return "data:image/png;base64," + base64.b64encode(image).decode()
+
+    return jinja2.Template(_PAGE, autoescape=True).render(
+        groups=groups,
+        title=title,
+        summary=summary(groups, total),
+        draw=draw,
+        describe=_describe,
+        size=_PICTURE_SIZE,
+        in_group=_PICTURES_IN_GROUP,
+    )
+
+
+def _describe(member: Member, group: Group) -> str:
+    notes = [f"within {member.deviation:.2g} {group.units or ''}".strip()]
+    if member.verdict == "scaled":
+        notes = [f"{member.scale:.4g} times the size", *["mirrored"] * member.reflected, *notes]
+    return ", ".join(notes)
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    risky = name.lstrip().startswith(("=", "+", "-", "@")) or name.startswith(("\t", "\r"))
+    return "'" * risky + name

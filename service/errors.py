@@ -19,12 +19,31 @@ class SetupError(AnyposeError):
     """The service cannot start with these settings."""
 
 
+class ConflictError(AnyposeError):
+    """The request does not fit what is stored."""
+
+
+class StaleError(ConflictError):
+    """A collection was deleted, or changed its model, since it was looked up."""
+
+
+class UnavailableError(AnyposeError):
+    """The store cannot be reached."""
+
+
+class FullError(AnyposeError):
+    """The store has no room left."""
+
+
 STATUS: dict[type[Exception], int] = {
     InputError: 422,
     UnknownFormatError: 415,
     LimitError: 413,
     NotFoundError: 404,
+    ConflictError: 409,
     BusyError: 429,
+    UnavailableError: 503,
+    FullError: 503,
 }
 
 

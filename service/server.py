@@ -4,28 +4,37 @@ import gc
 import signal
 import socket
 import sys
+from contextlib import AbstractContextManager, nullcontext
 
 import uvicorn
 
 from . import logs
 from .api.app import create_app
+from .collections.library import Library
+from .collections.store import Store
 from .engine import Engine
 from .errors import SetupError
-from .keys import key_file, required_keys
+from .keys import is_loopback, key_file, required_keys
 from .settings import Settings
 
 
 def serve(settings: Settings) -> None:
     """Listen once everything is warm. On SIGTERM, finish the requests in hand and exit."""
     logs.configure()
+    if settings.database_url and not settings.api_key and _needs_key(settings):
+        raise SetupError("Replicas must share their key, so none is made. Set ANYPOSE_API_KEY.")
     keys = required_keys(settings)
     if keys and not settings.api_key:
         logs.log.info("A key is required. `anypose key` shows it; it is in %s", key_file(settings))
     logs.log.info("Loading. The first start also compiles, which takes a few seconds.")
-    with Engine(settings) as engine:
+    with (
+        _open_store(settings) as store,
+        Engine(settings) as engine,
+        Library(engine, store) if store else nullcontext() as library,
+    ):
         engine.warm_up()
         config = uvicorn.Config(
-            create_app(engine, keys),
+            create_app(engine, keys, library),
             log_config=None,
             access_log=False,
             server_header=False,
@@ -40,6 +49,24 @@ def serve(settings: Settings) -> None:
             models = {name: model.session.device for name, model in engine.models.items()}
             logs.log.info("Serving on %s", address, extra={"fields": {"models": models}})
             uvicorn.Server(config).run([listener])
+
+
+def _needs_key(settings: Settings) -> bool:
+    return bool(settings.read_key) or not is_loopback(settings.host)
+
+
+def _open_store(settings: Settings) -> AbstractContextManager[Store | None]:
+    """None if no folder was asked for and the default one cannot be written."""
+    if settings.database_url:
+        return Store.shared(settings.database_url)
+    try:
+        return Store.embedded(settings.data_dir)
+    except OSError as error:
+        cause = f"Collections cannot be kept in {settings.data_dir}: {error.strerror}."
+        if "data_dir" in settings.model_fields_set:
+            raise SetupError(f"{cause} Give a --data-dir that can be written.") from error
+        logs.log.warning("%s Serving without them.", cause)
+        return nullcontext()
 
 
 def _listen(host: str, port: int) -> socket.socket:

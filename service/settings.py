@@ -37,6 +37,12 @@ class Settings(BaseSettings):
     )
     port: int = Field(8000, ge=0, le=65535, description="Port to listen on.")
     data_dir: Path = Field(default_factory=_default_data_dir, description="Where data is kept.")
+    database_url: str | None = Field(
+        None,
+        repr=False,
+        description="PostgreSQL with pgvector, to share collections between replicas. With a "
+        "password, prefer the variable.",
+    )
     model: _Names = Field([], description="A bundle to load; the first is the default. Repeatable.")
     device: Device = Field("auto", description="Where the network runs.")
     allowed_hosts: _Names = Field([], description="A host name that a proxy passes on. Repeatable.")

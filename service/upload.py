@@ -1,6 +1,7 @@
 """A shape as it arrived: bytes that have not been read yet."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic_core import from_json
 
@@ -32,12 +33,22 @@ class Upload:
             self.data, format=self.format, name=self.name
         )
 
-    def _read_json(self, limits: Limits) -> Shape:
-        remedy = 'Send {"points": [[x, y, z], ...]}' + (f" as `{self.key}`." if self.key else ".")
+    def json_key(self, key: str) -> Any:
+        """What a JSON body has under that key, if anything."""
+        if self.format != JSON or f'"{key}"'.encode() not in self.data:
+            return None
+        body = self._parse_json(f'Send {{"{key}": ...}}.')
+        return body.get(key) if isinstance(body, dict) else None
+
+    def _parse_json(self, remedy: str) -> Any:
         try:
-            body = from_json(self.data)
+            return from_json(self.data)
         except ValueError as error:
             raise InputError(f"The body is not valid JSON: {error}. {remedy}") from error
+
+    def _read_json(self, limits: Limits) -> Shape:
+        remedy = 'Send {"points": [[x, y, z], ...]}' + (f" as `{self.key}`." if self.key else ".")
+        body = self._parse_json(remedy)
         if self.key:
             body = body.get(self.key) if isinstance(body, dict) else None
             body = {"points": body} if isinstance(body, list) else body

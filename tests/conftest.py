@@ -26,3 +26,13 @@ def model():
     from anypose.model import load
 
     return load(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from postgres import programs, running_postgres
+
+    if not programs():
+        pytest.skip("PostgreSQL with pgvector is not installed")
+    with running_postgres() as server:
+        yield server

@@ -6,11 +6,14 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
 
 import httpx2
 from fastapi.testclient import TestClient
 
 from anypose.service.api.app import create_app
+from anypose.service.collections.library import Library
+from anypose.service.collections.store import Store
 from anypose.service.engine import Engine
 from anypose.service.keys import required_keys
 from anypose.service.settings import Settings
@@ -18,10 +21,18 @@ from anypose.service.settings import Settings
 
 @contextmanager
 def app_client(**options):
-    settings = Settings(**{"device": "cpu"} | options)
-    with Engine(settings) as engine:
-        app = create_app(engine, required_keys(settings))
-        with TestClient(app, "http://localhost:8000") as client:
+    """Unless told where, it keeps its collections in a folder of its own."""
+    with TemporaryDirectory() as folder:
+        settings = Settings(**{"device": "cpu", "data_dir": folder} | options)
+        url = settings.database_url
+        with (
+            Store.shared(url) if url else Store.embedded(settings.data_dir) as store,
+            Engine(settings) as engine,
+            Library(engine, store) as library,
+            TestClient(
+                create_app(engine, required_keys(settings), library), "http://localhost:8000"
+            ) as client,
+        ):
             yield client
 
 
@@ -31,8 +42,11 @@ def running_service(log, *options):
         port = free.getsockname()[1]
     command = [sys.executable, "-m", "anypose.service", "serve", "--port", str(port), *options]
     with (
+        TemporaryDirectory() as folder,
         log.open("w") as output,
-        subprocess.Popen(command, stderr=output, env=os.environ) as process,
+        subprocess.Popen(
+            command, stderr=output, env=os.environ | {"ANYPOSE_DATA_DIR": folder}
+        ) as process,
         httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
     ):
 
@@ -60,3 +74,11 @@ def refusal(response):
     assert response.headers["content-type"] == "application/problem+json"
     assert response.json()["status"] == response.status_code
     return response.status_code, response.json()["detail"]
+
+
+def ended(client, accepted):
+    """The job that a request has started, once it is done or has failed."""
+    assert accepted.status_code == 202, accepted.text
+    url = accepted.headers["location"]
+    wait_for(lambda: client.get(url).json()["status"] in ("done", "failed"), seconds=120)
+    return client.get(url).json()

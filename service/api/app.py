@@ -4,14 +4,15 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from ..collections.library import Library
 from ..engine import Engine
 from ..keys import Keys
-from . import comparing, openapi, problems, shapes, status
+from . import collections, comparing, jobs, openapi, problems, searching, shapes, status, stored
 from .guard import Guard
 from .observer import Observer
 
 
-def create_app(engine: Engine, keys: Keys | None = None) -> FastAPI:
+def create_app(engine: Engine, keys: Keys | None = None, library: Library | None = None) -> FastAPI:
     app = FastAPI(
         title="anypose",
         summary="Point clouds and meshes, in any pose.",
@@ -19,9 +20,11 @@ def create_app(engine: Engine, keys: Keys | None = None) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.engine = engine
+    app.state.engine, app.state.library = engine, library
     app.include_router(shapes.router)
     app.include_router(comparing.router)
+    for module in (collections, stored, searching, jobs):
+        app.include_router(module.router)
     app.include_router(status.router)
     problems.handle_errors(app)
     app.add_middleware(Guard, settings=engine.settings, keys=keys)

@@ -24,7 +24,7 @@ from ..upload import JSON, Upload
 _Result = TypeVar("_Result")
 
 _FORM = "multipart/form-data"
-_JSON_SHAPE = re.compile(rb'\s*\{\s*"(?:points|faces)"')
+_JSON_SHAPE = re.compile(rb'\s*\{\s*"(?:points|faces|metadata|vector|embedding)"')
 _JSON_VALUE = re.compile(rb"\s*[{\[]")
 _PATIENCE = 0.02  # seconds; quicker answers are not worth watching the connection for
 
@@ -90,6 +90,10 @@ class Exchange:
             raise InputError("This route takes one `source` and one `target`.")
         return sources + targets
 
+    def reserve(self, size: int) -> None:
+        """Take room in the queue for an answer of `size` bytes."""
+        self._ticket.grow_to(size=size)
+
     async def run(self, size: int, work: Callable[[], _Result]) -> _Result:
         """Do work on the engine's threads, unless the client leaves before its turn."""
         return (await self.run_all([(size, work)]))[0]
@@ -153,7 +157,12 @@ class Exchange:
                 raise
             raise HTTPException(400, f"The multipart body is malformed: {error}") from error
         try:
-            self.fields = {name: text for name, text in form.items() if isinstance(text, str)}
+            for name, part in form.items():
+                if isinstance(part, str):
+                    self.fields[name] = part
+                elif name not in names:  # as from `curl -F metadata=@part.json`
+                    text = await part.read(SMALL_BYTES)
+                    self.fields[name] = text.decode("utf-8-sig", errors="replace")
             found = []
             for name in names:
                 files = [file for file in form.getlist(name) if isinstance(file, UploadFile)]

@@ -14,7 +14,9 @@ from .problems import respond
 
 OPEN_PATHS = frozenset({"/", "/livez", "/readyz", "/docs", "/openapi.json"})
 # Any other POST counts as a write, so a new route is closed to the read key until it is listed.
-_STORES_NOTHING = re.compile(r"/v1/((batch/)?(classify|embed)|segment|compare|preview)")
+_STORES_NOTHING = re.compile(
+    r"/v1/((batch/)?(classify|embed)|segment|compare|preview|collections/[^/]+/(search|compare/.+))"
+)
 
 
 class Guard:

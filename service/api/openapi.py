@@ -15,10 +15,10 @@ def _rows(kind: str) -> dict[str, Any]:
     return {"type": "array", "items": row}
 
 
-def _body(**schemas: dict[str, Any]) -> dict[str, Any]:
+def _body(required: bool = True, **schemas: dict[str, Any]) -> dict[str, Any]:
     media = {"form": "multipart/form-data", "raw": "application/octet-stream"}
     content = {media.get(k, "application/json"): {"schema": v} for k, v in schemas.items()}
-    return {"requestBody": {"required": True, "content": content}}
+    return {"requestBody": {"required": required, "content": content}}
 
 
 def _object(*required: str, **properties: dict[str, Any]) -> dict[str, Any]:
@@ -31,7 +31,26 @@ TWO_SHAPES = _body(
     form=_object("source", "target", source=_FILE, target=_FILE),
     json=_object("source", "target", source=_POINTS, target=_POINTS),
 )
-MANY_SHAPES = _body(form=_object("file", file={"type": "array", "items": _FILE}))
+_FILES, _TEXT = {"type": "array", "items": _FILE}, {"type": "string"}
+MANY_SHAPES = _body(form=_object("file", file=_FILES))
+SHAPE_TO_STORE = _body(
+    form=_object("file", file=_FILE, metadata=_TEXT),
+    raw=_FILE,
+    json=_object("points", **_POINTS["properties"], metadata={"type": "object"}),
+)
+SHAPES_TO_STORE = _body(form=_object("file", file=_FILES, ids=_TEXT, metadata=_TEXT))
+METADATA = _body(json=_object("metadata", metadata={"type": "object"}))
+SHAPE_OR_NONE = _body(False, form=_object("file", file=_FILE), raw=_FILE, json=_POINTS)
+_VECTOR = _object("vector", vector={"type": "array", "items": {"type": "number"}}, model=_TEXT)
+QUERY = _body(
+    False, form=_object("file", file=_FILE), raw=_FILE, json={"anyOf": [_POINTS, _VECTOR]}
+)
+ARCHIVE = _body(raw=_FILE)
+
+
+def answers(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """For a route that answers with a file."""
+    return {200: {"content": {media_type: {"schema": _TEXT} for media_type in media_types}}}
 
 
 def complete(app: FastAPI) -> None:

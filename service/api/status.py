@@ -1,5 +1,7 @@
 """The routes that tell of the service itself."""
 
+import asyncio
+
 from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import PlainTextResponse, RedirectResponse
@@ -25,8 +27,10 @@ async def live() -> Health:
 
 
 @router.get("/readyz")
-async def ready() -> Health:
-    """Requests can be served. The port opens only once every model has answered a trial shape."""
+async def ready(request: Request) -> Health:
+    """The store answers. The port opens only once every model has answered a trial shape."""
+    if library := request.app.state.library:
+        await asyncio.to_thread(library.store.check)
     return Health()
 
 

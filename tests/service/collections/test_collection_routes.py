@@ -1,0 +1,213 @@
+"""The routes, on both stores."""
+
+import gzip
+import hashlib
+import json
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+from clouds import blob, cloud_of, npy_of, stl_of, turned
+from serving import app_client, ended, refusal
+
+from anypose.service.api import collection_schemas as schemas
+
+ROOT = "/v1/collections"
+NAMES = ("chair", "table", "bottle", "lamp")
+
+
+@pytest.fixture(scope="module", params=["embedded", "postgres"])
+def client(request):
+    shared = request.param == "postgres"
+    url = request.getfixturevalue("postgres").new_database() if shared else None
+    with app_client(database_url=url) as client:
+        for rank, name in enumerate(NAMES):
+            metadata = json.dumps({"rank": rank, "room": "kitchen" if rank < 2 else "hall"})
+            files = {"file": (f"{name}.stl", stl_of(name))}
+            url = f"{ROOT}/home/shapes/{name}?units=m"
+            assert client.put(url, files=files, data={"metadata": metadata}).is_success
+        yield client
+
+
+def ids(response, key="results"):
+    assert response.is_success, response.text
+    return [item["id"] for item in response.json()[key]]
+
+
+def test_a_shape_comes_back_as_it_was_stored(client):
+    id, data = "brackets/Left v2 #1?%é.stl", stl_of("chair")
+    path = quote(id)
+    put = client.put(f"{ROOT}/one/shapes/{path}", content=data, params={"metadata": '{"rev": 2}'})
+    record = schemas.StoredShape.model_validate(put.json())
+    assert (record.id, record.metadata) == (id, {"rev": 2})
+    assert record.file.sha256 == hashlib.sha256(data).hexdigest()
+    assert client.get(f"{ROOT}/one/shapes/{path}").json() == put.json()
+    assert client.get(f"{ROOT}/one/files/{path}").content == data
+    assert client.get(f"{ROOT}/one/thumbnails/{path}").content.startswith(b"\x89PNG")
+    vector = client.get(f"{ROOT}/one/shapes/{path}?vector=true").json()["vector"]
+    assert vector == client.post("/v1/embed", content=data).json()["embedding"]
+
+    patched = client.patch(f"{ROOT}/one/shapes/{path}", json={"metadata": {"rev": 3}}).json()
+    assert patched == put.json() | {"metadata": {"rev": 3}}
+    body = {"metadata": {"rev": 4}, "points": blob(0, 99).tolist()}
+    assert client.put(f"{ROOT}/one/shapes/{path}", json=body).json()["metadata"] == {"rev": 4}
+    assert schemas.CollectionCard.model_validate(client.get(f"{ROOT}/one").json()).count == 1
+    assert client.delete(f"{ROOT}/one/shapes/{path}").json()["shape"]["points"] == 99
+    assert refusal(client.get(f"{ROOT}/one/shapes/{path}"))[0] == 404
+    assert client.delete(f"{ROOT}/one").is_success
+    assert "one" not in [found["name"] for found in client.get(ROOT).json()["collections"]]
+
+
+def test_a_collection_keeps_its_options(client):
+    assert client.put(f"{ROOT}/lean?units=mm&keep_files=false").json()["count"] == 0
+    assert client.put(f"{ROOT}/lean?units=mm").is_success
+    assert refusal(client.put(f"{ROOT}/lean?units=in"))[0] == 409
+    assert client.post(f"{ROOT}/lean/search", content=stl_of("lamp")).json()["results"] == []
+    record = client.put(f"{ROOT}/lean/shapes/a", content=stl_of("lamp")).json()
+    assert (record["shape"]["units"], record["file"]["kept"]) == ("mm", False)
+    assert "not kept" in refusal(client.get(f"{ROOT}/lean/files/a"))[1]
+
+
+def test_a_bad_file_in_a_bulk_put_stops_nothing(client):
+    files = [("file", ("x/a.stl", stl_of("chair"))), ("file", ("b.stl", b"solid"))]
+    files += [
+        ("file", ("c.npy", npy_of(blob(1)))),
+        ("metadata", ("m.json", '[{"n": 1}, {}, null]')),
+    ]
+    body = client.post(f"{ROOT}/bulk/shapes", files=files).json()
+    a, b, c = schemas.StoredShapes.model_validate(body).results
+    assert (a.id, a.metadata, b.error["status"], c.id) == ("x/a.stl", {"n": 1}, 422, "c.npy")
+    assert ids(client.get(f"{ROOT}/bulk/shapes"), "shapes") == ["c.npy", "x/a.stl"]
+    twice = client.post(f"{ROOT}/bulk/shapes", files=files[:2], data={"ids": '["d", "d"]'})
+    assert "id of its own" in refusal(twice)[1]
+
+
+def test_listing_pages_and_filters(client):
+    first = schemas.Listing.model_validate(client.get(f"{ROOT}/home/shapes?limit=3").json())
+    assert (len(first.shapes), first.total, first.next) == (3, 4, "lamp")
+    for params, expected in [
+        ({"after": first.next}, ["table"]),
+        ({"filter": '{"room": "hall"}'}, ["bottle", "lamp"]),
+        ({"max_size": 500, "units": "mm"}, ["bottle"]),
+        ({"prefix": "ch"}, ["chair"]),
+    ]:
+        assert ids(client.get(f"{ROOT}/home/shapes", params=params), "shapes") == expected
+
+
+def test_search_by_file_id_and_vector(client):
+    url, query = f"{ROOT}/home/search", npy_of(turned(cloud_of("chair"), 1))
+    found = client.post(url, content=query)
+    hits = schemas.Hits.model_validate(found.json()).results
+    assert hits[0].id == "chair" and hits[0].score > hits[1].score
+    assert ids(client.post(url, json=client.post("/v1/embed", content=query).json())) == ids(found)
+    assert sorted(ids(client.post(f"{url}?id=chair"))) == ["bottle", "lamp", "table"]
+    params = {"filter": '{"rank": {"gte": 1}}', "min_size": 1, "k": 5}
+    assert sorted(ids(client.post(url, content=query, params=params))) == ["lamp", "table"]
+
+
+def test_verifying_finds_the_right_size_among_equal_embeddings(client):
+    for step in range(24):
+        client.put(f"{ROOT}/sizes/shapes/{step}", content=npy_of(blob(2, 400) * 1.01**step))
+    query = npy_of(turned(blob(2, 400), 3) * 1.01**17)
+    found = client.post(f"{ROOT}/sizes/search?verify=true&k=2&candidates=3", content=query).json()
+    best, second = schemas.Hits.model_validate(found).results
+    assert (best.id, best.comparison.verdict) == ("17", "same")
+    assert second.comparison.rmse >= 0 and best.comparison.rmse < 1e-3
+
+
+def test_comparing_with_a_stored_shape(client):
+    url = f"{ROOT}/home/compare/chair"
+    same = client.post(f"{url}?deviations=true", content=stl_of("chair")).json()
+    assert same["verdict"] == "same" and same["deviations"]["source"]["distances"]
+    assert client.post(f"{url}?source=table").json()["verdict"] == "different"
+
+
+def test_duplicates_are_a_job_with_reports(client):
+    url, points = f"{ROOT}/twins", blob(4, 500)
+    shapes = {"=a": points, "<b>": turned(points, 1), "other": cloud_of("table", 500)}
+    for id, cloud in shapes.items():
+        client.put(f"{url}/shapes/{quote(id)}", content=npy_of(cloud))
+    assert refusal(client.get(f"{url}/duplicates"))[0] == 404
+    for _ in range(2):  # the second time, from what the first worked out
+        job = schemas.JobCard.model_validate(ended(client, client.post(f"{url}/duplicates")))
+        report = schemas.Duplicates.model_validate(client.get(f"{url}/duplicates").json())
+        assert (job.status, job.done, report.job, report.shapes) == ("done", job.total, job.id, 3)
+        assert [(g.representative, [m.name for m in g.members]) for g in report.groups] == [
+            ("<b>", ["=a"])
+        ]
+    assert "'=a,same" in client.get(f"{url}/duplicates?format=csv").text
+    page = client.get(f"{url}/duplicates?format=html").text
+    assert "&lt;b&gt;" in page and "data:image/png" in page
+    assert client.delete(f"{url}/jobs/{job.id}").is_success
+    assert len(client.get(f"{url}/jobs").json()["jobs"]) == 1
+
+
+def test_an_export_moves_a_collection_between_stores(client):
+    archive = client.get(f"{ROOT}/home/export").content
+    with app_client() as other:
+        assert other.post(f"{ROOT}/moved/import", content=archive).json()["count"] == 4
+        archive = other.get(f"{ROOT}/moved/export").content
+    assert client.post(f"{ROOT}/copy/import", content=archive).is_success
+    for path in ("shapes", "files/lamp", "thumbnails/lamp", "shapes/lamp?vector=true"):
+        assert (
+            client.get(f"{ROOT}/copy/{path}").content == client.get(f"{ROOT}/home/{path}").content
+        )
+    assert refusal(client.post(f"{ROOT}/home/import", content=archive))[0] == 409
+
+    head, *lines = gzip.decompress(archive).splitlines(keepends=True)
+    newer = head.replace(b'"anypose_collection":1', b'"anypose_collection":99')
+    for body, cause in [
+        (archive[:-4], "cut off"),
+        (stl_of("lamp"), "no export"),
+        (b"", "no export"),
+        (gzip.compress(head + lines[0], 1), "1 of 4"),
+        (gzip.compress(newer, 1), "Upgrade"),
+    ]:
+        assert cause in refusal(client.post(f"{ROOT}/broken/import", content=body))[1]
+        assert client.get(f"{ROOT}/broken").status_code == 404
+
+
+def test_bad_requests_are_told_why_and_change_nothing(client):
+    chair, before = stl_of("chair"), client.get(f"{ROOT}/home/shapes").json()
+    width = client.get(f"{ROOT}/home").json()["width"]
+    vector = json.dumps({"vector": np.ones(width).tolist()})
+    for method, path, body, status, cause in [
+        ("PUT", "new/shapes/a", b"?", 415, "known format"),
+        ("GET", "new", None, 404, "no collection"),
+        ("PUT", "a%00b/shapes/a", chair, 422, "cannot name"),
+        ("PUT", "home/shapes/", chair, 422, "empty"),
+        ("PUT", "home/shapes/chair%09", chair, 422, "control"),
+        ("PUT", "home/shapes/%FF", chair, 422, "UTF-8"),
+        ("GET", "home/shapes/a%00", None, 422, "control"),
+        ("PUT", "home/shapes/" + "x" * 1025, chair, 422, "1,024"),
+        ("PUT", "home/shapes/chair?metadata=[1]", chair, 422, "JSON object"),
+        ("PUT", 'home/shapes/chair?metadata={"a":NaN}', chair, 422, "NaN"),
+        ("PUT", "home/shapes/chair?model=other", chair, 409, "reindex"),
+        ("PATCH", "home/shapes/chair", '{"rev": 1}', 422, "`metadata`"),
+        ("PATCH", "home/shapes/chair", json.dumps({"metadata": {"a": "x" * 40000}}), 413, "limit"),
+        ("POST", "home/search?filter=steel", chair, 422, "not valid JSON"),
+        ("POST", 'home/search?filter={"a":{"like":1}}', chair, 422, "'like'"),
+        ("POST", "home/search?id=chair", chair, 422, "only one"),
+        ("POST", "home/search?id=nope", None, 404, "no shape"),
+        ("POST", "home/search", '{"vector": [1, 2]}', 422, f"{width} finite"),
+        ("POST", "home/search?model=other", vector, 409, "of another"),
+        ("POST", "home/search?verify=true", vector, 422, "cannot be aligned"),
+        ("POST", "home/reindex?model=nope", None, 404, "No model"),
+        ("GET", f"home/jobs/{10**30}", None, 404, "no job"),
+    ]:
+        found = refusal(client.request(method, f"{ROOT}/{path}", content=body))
+        assert found[0] == status and cause in found[1], (path, found)
+    assert client.get(f"{ROOT}/home/shapes").json() == before
+
+
+def test_the_read_key_can_search_but_not_store():
+    with app_client(api_key="w", read_key="r") as client:
+        client.headers["authorization"] = "Bearer w"
+        client.put(f"{ROOT}/c/shapes/search", content=stl_of("bottle"))
+        client.headers["authorization"] = "Bearer r"
+        for path in ("search?id=search", "compare/search?source=search"):
+            assert client.post(f"{ROOT}/c/{path}").is_success
+        assert client.get(f"{ROOT}/c/files/search").is_success
+        for path in ("shapes", "shapes/search", "import", "reindex", "duplicates"):
+            for method in ("POST", "PUT", "PATCH", "DELETE"):
+                assert client.request(method, f"{ROOT}/c/{path}").status_code == 403

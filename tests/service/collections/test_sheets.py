@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import pytest
+
+from anypose.model.errors import InputError
+from anypose.service.cli.sheets import read_sheet
+
+FILES = {id: Path("/parts", id) for id in ("a/Clip.stl", "b/Clip.stl", "Düse.stl", "nut.step")}
+EXPECTED = {
+    "a/Clip.stl": {"mass": 1.5, "code": "007", "note": "left, long"},
+    "Düse.stl": {"mass": 1200, "code": "120", "note": None},
+}
+PLAIN = 'file,mass,code,note\na/Clip.stl,1.5,007,"left, long"\nDüse.stl,1200,120,\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, saved_as="utf-8", **options):
+        (tmp_path / "m.csv").write_bytes(content.encode(saved_as))
+        return read_sheet(tmp_path / "m.csv", FILES, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("content", "saved_as"),
+    [
+        (PLAIN, "utf-8"),
+        (PLAIN.replace("\n", "\r\n"), "utf-8-sig"),
+        (PLAIN.replace("\n", "\r"), "utf-16"),
+        ("Parts list,,\n\n" + PLAIN + ",,,\n\n", "utf-8"),
+        (
+            "sep=;\nFile Name;mass;code;note;\n.\\a\\Clip.stl;1,50;007;left, long;\n"
+            "du\u0308se;1.200;120",
+            "utf-8",
+        ),
+        (
+            "mass\tcode\tnote\tpath\n 1.5 \t007\tleft, long\tparts/a/clip.STL\n"
+            "1,200\t120\t\t/parts/Düse.stl",
+            "utf-16",
+        ),
+    ],
+)
+def test_the_ways_that_people_save_a_sheet_give_the_same_fields(read, content, saved_as):
+    sheet = read(content, saved_as)
+    assert (sheet.fields, sheet.strays) == (EXPECTED, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("file,mass\nClip.stl,1", "a/Clip.stl or b/Clip.stl"),
+        ("file;mass\nnut;1,200", "Line 2: '1,200'"),
+        ("file;mass\nnut;1.5\nDüse;2,5", "--decimal"),
+        ("file,mass\nnut,1,5", "under no heading"),
+        ("file,mass\nnut,1\nnut.step,2", "second, different row"),
+        ("file,mass,mass\nnut,1,2", "Two columns"),
+        ('file,note\nnut,"open\nDüse,x', "quote"),
+        ("file,mass\nbolt,1", "names one of the files"),
+        ("nut,1\nDüse,2", "headed `file`"),
+        ("", "headed `file`"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_options_settle_what_is_ambiguous(read):
+    with pytest.raises(InputError, match="--encoding"):
+        read(PLAIN, "cp1252")
+    assert read(PLAIN, "cp1252", encoding="cp1252").fields == EXPECTED
+    sheet = read("file;mass;rev\nnut;1,200;1,10", decimal=",", text=["rev"])
+    assert sheet.fields == {"nut.step": {"mass": 1.2, "rev": "1,10"}}
+
+
+def test_a_sheet_leaves_the_fields_that_it_has_no_column_for(read):
+    sheet = read("id,file,sold,note\n12E3,nut,TRUE,\n5,bolt,FALSE,x")
+    stored = {"note": "old", "owner": None}
+    assert sheet.over("nut.step", stored) == {"id": "12E3", "sold": True, "owner": None}
+    assert sheet.over("Düse.stl", stored) == stored
+    assert sheet.strays == ["line 3: no file is named 'bolt'"]

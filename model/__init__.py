@@ -13,9 +13,9 @@ __all__ = ["AnyposeError", "BundleError", "DeviceError", "InputError", "load"]
 
 
 def load(bundle: str | Path | None = None, device: Device = "auto") -> "Model":
-    """Load a bundle's folder, a shipped bundle by name, or the default one, ready to answer."""
+    """Load a bundle's folder, a shipped bundle by name, or the default ones, ready to answer."""
     # Imported here so that readers, and `--help`, do not wait for Numba and ONNX Runtime.
-    from .bundle import DEFAULT_BUNDLE, Bundle
-    from .inference import Model
+    from .bundle import Bundle
+    from .inference import Defaults, Model
 
-    return Model(Bundle.open(bundle or DEFAULT_BUNDLE), device)
+    return Model(Bundle.open(bundle), device) if bundle else Defaults(device)

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from .bundle import Manifest
+from .elements import element_of, in_file_order, spread
 from .errors import InputError
 from .geometry.summary import Summary
+from .preparation import Located
 from .runtime import Inference
+from .segmentation import Segmentation
 
 UNFAMILIAR_BELOW = 0.5  # export centres `familiarity` on this
 
@@ -18,21 +21,35 @@ class Analysis:
     manifest: Manifest
     summary: Summary
     views: Inference  # a row for each sampling of the shape
+    located: Located | None = None  # for parts and saliency
 
     def classification(self, top_k: int = 5) -> dict[str, Any]:
         if top_k < 1:
             raise InputError(f"top_k must be 1 or more, not {top_k}.")
-        count = len(self.views.scores)
-        scores = self.views.scores.sum(axis=0) / count
-        familiarity = sum(self.views.familiarity.tolist()) / count
+        scores = self._scores()
         return self._answer(
             predictions=[
                 {"label": self.manifest.labels[index], "score": float(scores[index])}
                 for index in (-scores).argsort(kind="stable")[:top_k].tolist()
             ],
-            familiarity=familiarity,
-            unfamiliar=familiarity < UNFAMILIAR_BELOW,
+            **self._familiarity(),
+            **(self._saliency(self.located) if self.located else {}),
         )
+
+    def parts(self, category: str | None = None) -> tuple[str, Segmentation]:
+        """The category, which is the likeliest unless given, and the parts within it."""
+        assert self.located
+        manifest = self.manifest
+        category = manifest.category(category) or manifest.labels[self._scores().argmax()]
+        names = [name.partition("/") for name in manifest.parts]
+        own = {row: part for row, (owner, _, part) in enumerate(names) if owner == category}
+        fields = self.views.parts.take(list(own), axis=-1)
+        return category, Segmentation.of(self.located, list(own.values()), fields)
+
+    def segmentation(self, category: str | None = None) -> dict[str, Any]:
+        category, parts = self.parts(category)
+        score = float(self._scores()[self.manifest.labels.index(category)])
+        return self._answer(category=category, score=score, **self._familiarity(), **parts.answer())
 
     def vector(self) -> np.ndarray:
         total = self.views.embedding.sum(axis=0)
@@ -40,6 +57,26 @@ class Analysis:
 
     def embedding(self) -> dict[str, Any]:
         return self._answer(embedding=self.vector().tolist())
+
+    def _scores(self) -> np.ndarray:
+        return self.views.scores.sum(axis=0) / len(self.views.scores)
+
+    def _familiarity(self) -> dict[str, Any]:
+        familiarity = sum(self.views.familiarity.tolist()) / len(self.views.familiarity)
+        return {"familiarity": familiarity, "unfamiliar": familiarity < UNFAMILIAR_BELOW}
+
+    def _saliency(self, located: Located) -> dict[str, Any]:
+        if not self.views.saliency.size:
+            raise InputError(
+                f"The bundle {self.manifest.name} has no saliency. Write it anew with "
+                "`anypose-train export` or `fit --from`."
+            )
+        fields = np.zeros((*self.views.saliency.shape, 4, 1), np.float32)
+        fields[:, :, 0, 0] = self.views.saliency - self.views.saliency.min(axis=1, keepdims=True)
+        fields /= fields.max(axis=1, keepdims=True)[:, :, :1] + 1e-12
+        values = np.concatenate([run[0] for run in spread(located, fields)]).astype(float).round(3)
+        shape = located.shape
+        return {"element": element_of(shape), "saliency": in_file_order(shape, values)}
 
     def _answer(self, **fields: Any) -> dict[str, Any]:
         return {**fields, "model": self.manifest.name, "shape": self.summary}

@@ -10,14 +10,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from .errors import BundleError
+from .errors import BundleError, InputError
 from .geometry.settings import GeometrySettings
 from .records import from_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, GRAPH, WEIGHTS = "manifest.json", "model.onnx", "weights.safetensors"
 PRETRAINED = Path(__file__).parent / "pretrained"
 DEFAULT_BUNDLE = "modelnet40-compact"
+DEFAULT_SEGMENTER = "parts-compact"
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,20 @@ class Manifest:
     terms: str  # under which that data may be used
     training: dict[str, Any]
     figures: dict[str, Any]
+    parts: tuple[str, ...] = ()  # "category/part", in the order of the graph's part logits
     sha256: dict[str, str] = field(default_factory=dict)  # by file name
     format_version: int = FORMAT_VERSION
+
+    def category(self, name: str | None) -> str | None:
+        """The label that a user means by `name`."""
+        if not name or name in self.labels:
+            return name or None
+        for label in self.labels:
+            if label.casefold() == name.strip().casefold():
+                return label
+        raise InputError(
+            f"{self.name} has no category {name[:80]!r}. It has: {', '.join(self.labels)}."
+        )
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,9 @@ class Bundle:
     def write(cls, folder: Path, manifest: Manifest, files: dict[str, bytes]) -> Self:
         """Write `files` and the manifest. The bundle's other files stay as they are."""
         digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-        manifest = replace(manifest, sha256=manifest.sha256 | digests)
+        manifest = replace(
+            manifest, sha256=manifest.sha256 | digests, format_version=FORMAT_VERSION
+        )
         files = files | {MANIFEST: (json.dumps(asdict(manifest), indent=2) + "\n").encode()}
         folder.mkdir(parents=True, exist_ok=True)
         for name, data in files.items():  # a full disk must not cost the bundle that was there
@@ -92,8 +107,12 @@ class Bundle:
     def hash(self) -> str:
         """Covers all that decides an answer, so equal hashes mean comparable embeddings."""
         manifest = self.manifest
-        parts = [manifest.sha256.get(GRAPH), manifest.labels, asdict(manifest.geometry)]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        # What a bundle does not use is left out, so that a later format keeps its hash.
+        geometry = {
+            key: value for key, value in asdict(manifest.geometry).items() if value is not None
+        }
+        facts = [manifest.sha256.get(GRAPH), manifest.labels, geometry, *manifest.parts]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
 def shipped() -> list[str]:

@@ -1,17 +1,18 @@
 """A loaded bundle: shapes in, answers out."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from .answers import Analysis
-from .bundle import GRAPH, Bundle
+from .bundle import DEFAULT_SEGMENTER, GRAPH, Bundle
 from .errors import BundleError
 from .formats import read
 from .limits import Limits
-from .preparation import prepare, warm_up
+from .preparation import locate, prepare, warm_up
 from .resources import Device
 from .runtime import Session
 from .shape import Shape, Unit
@@ -31,19 +32,34 @@ class Model:
         self.bundle, self.manifest = bundle, bundle.manifest
         example = warm_up(self.manifest.geometry)
         self.session = Session(bundle.read(GRAPH), example, device)
-        classes, labels = self.session.run([example]).scores.shape[1], len(self.manifest.labels)
-        if classes != labels:
-            raise BundleError(
-                f"The manifest in {bundle.folder} has {labels} labels, but the graph has {classes}."
-            )
+        trial, manifest = self.session.run([example]), self.manifest
+        for what, names, output in (
+            ("labels", manifest.labels, trial.scores),
+            ("parts", manifest.parts, trial.parts),
+        ):
+            if len(names) != output.shape[-1]:
+                raise BundleError(
+                    f"The manifest in {bundle.folder} has {len(names)} {what}, but the graph has "
+                    f"{output.shape[-1]}."
+                )
 
-    def classify(self, source: Source, top_k: int = 5, **options: Any) -> dict[str, Any]:
+    def classify(
+        self, source: Source, top_k: int = 5, explain: bool = False, **options: Any
+    ) -> dict[str, Any]:
         """The body that POST /v1/classify returns. The options are those of `analyse`."""
-        return self.analyse(source, **options).classification(top_k)
+        model = self._able_to("classify")
+        return model.analyse(source, whole=explain, **options).classification(top_k)
 
     def embed(self, source: Source, **options: Any) -> dict[str, Any]:
         """The body that POST /v1/embed returns. The options are those of `analyse`."""
-        return self.analyse(source, **options).embedding()
+        return self._able_to("embed").analyse(source, **options).embedding()
+
+    def segment(
+        self, source: Source, category: str | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """The body that POST /v1/segment returns. The options are those of `analyse`."""
+        model = self._able_to("segment")
+        return model.analyse(source, whole=True, **options).segmentation(category)
 
     def analyse(
         self,
@@ -52,10 +68,20 @@ class Model:
         format: str | None = None,
         units: Unit | None = None,
         views: int = 1,
+        whole: bool = False,
     ) -> Analysis:
-        """One pass through the network, from which both answers come."""
-        prepared = prepare(_shape(source, format, units), self.manifest.geometry, views)
-        return Analysis(self.manifest, prepared.summary, self.session.run(prepared.views))
+        """One pass through the network. `whole` keeps the shape, for its parts or saliency."""
+        arguments = (_shape(source, format, units), self.manifest.geometry, views)
+        located = locate(*arguments) if whole else None
+        summary, patches = located.prepared if located else prepare(*arguments)
+        return Analysis(self.manifest, summary, self.session.run(patches), located)
+
+    def _able_to(self, task: str) -> "Model":
+        if task not in self.manifest.tasks:
+            raise BundleError(
+                f"{self.manifest.name} cannot {task}. It can {' and '.join(self.manifest.tasks)}."
+            )
+        return self
 
     def describe(self) -> dict[str, Any]:
         """An entry of GET /v1/models."""
@@ -64,12 +90,27 @@ class Model:
             "name": manifest.name,
             "tasks": list(manifest.tasks),
             "labels": list(manifest.labels),
+            "parts": list(manifest.parts),
             "hash": self.bundle.hash,
             "device": self.session.device,
             "data": manifest.data,
             "terms": manifest.terms,
             "figures": manifest.figures,
         }
+
+
+class Defaults(Model):
+    """The shipped classifier, which hands segmentation to the shipped model for that."""
+
+    def __init__(self, device: Device = "auto") -> None:
+        super().__init__(Bundle.open(), device)
+
+    @cached_property
+    def _segmenter(self) -> Model:
+        return Model(Bundle.open(DEFAULT_SEGMENTER), self.session.device)
+
+    def _able_to(self, task: str) -> Model:
+        return self._segmenter if task == "segment" else self
 
 
 def _shape(source: Source, format: str | None, units: Unit | None) -> Shape:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .errors import InputError
-from .geometry.patches import Patches, make_patches
+from .geometry.patches import EvenSample, Patches, even_sample, patches_of
 from .geometry.settings import GeometrySettings
 from .geometry.summary import Summary, measure
+from .geometry.upsampling import Placement, blend, evaluate
 from .samples import sample_mesh
-from .shape import Shape
+from .shape import Shape, conversion
 
 MAX_VIEWS = 16
 
@@ -19,15 +20,39 @@ class Prepared(NamedTuple):
     views: list[Patches]  # one for each sampling of the shape
 
 
+class Located(NamedTuple):
+    """For answers about each point or triangle: the whole shape, and where its views lie in it."""
+
+    prepared: Prepared
+    shape: Shape
+    placements: list[Placement]
+
+
 def prepare(shape: Shape, settings: GeometrySettings, views: int = 1) -> Prepared:
+    return _prepare(shape, settings, views)[0]
+
+
+def locate(shape: Shape, settings: GeometrySettings, views: int = 1) -> Located:
+    prepared, samples = _prepare(shape, settings, views)
+    return Located(prepared, shape, [sample.placement() for sample in samples])
+
+
+def _prepare(
+    shape: Shape, settings: GeometrySettings, views: int
+) -> tuple[Prepared, list[EvenSample]]:
     if not 1 <= views <= MAX_VIEWS:
         raise InputError(f"views must be from 1 to {MAX_VIEWS}, not {views}.")
-    summary, samples = measure(shape, settings.candidates, range(views))
-    return Prepared(summary, [make_patches(p, settings, seed) for seed, p in enumerate(samples)])
+    summary, drawn = measure(shape, settings.candidates, range(views))
+    samples = [even_sample(points, settings, seed) for seed, points in enumerate(drawn)]
+    unit = conversion(shape.units, settings.unit)
+    return Prepared(summary, [patches_of(each, settings, unit) for each in samples]), samples
 
 
 def warm_up(settings: GeometrySettings) -> Patches:
     """Compile every geometry kernel, or load it from the cache, by preparing a mesh and a cloud."""
     prepare(sample_mesh("table"), settings)
     cloud = np.random.default_rng(0).random((settings.candidates + 1, 3))
-    return prepare(Shape.cloud(cloud, "npy"), settings).views[0]
+    patches = prepare(Shape.cloud(cloud, "npy"), settings).views[0]
+    rows, terms, _ = blend(patches.centres, patches.centres)
+    evaluate(np.zeros((settings.centres, 4, 1), np.float32), rows, terms)
+    return patches

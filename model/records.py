@@ -1,6 +1,7 @@
 """Frozen dataclasses from JSON values. Training must run without pydantic."""
 
 from dataclasses import is_dataclass
+from types import NoneType
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 _Record = TypeVar("_Record")
@@ -13,6 +14,8 @@ def from_json(kind: type[_Record], value: Any) -> _Record:
 
 def _convert(kind: Any, value: Any, name: str) -> Any:
     origin, arguments = get_origin(kind) or kind, get_args(kind)
+    if NoneType in arguments:
+        return None if value is None else _convert(arguments[0], value, name)
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
         hints = get_type_hints(kind)
         try:

@@ -6,6 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
+import numpy as np
+
 from .errors import BundleError, DeviceError
 from .geometry.kernel import Floats
 from .geometry.patches import Patches, stack
@@ -20,11 +22,13 @@ _FATAL_ONLY = 4
 
 
 class Inference(NamedTuple):
-    """The graph's outputs, by name, with a row for each shape."""
+    """The graph's outputs, by name, with a row for each shape. Those that it lacks are empty."""
 
     scores: Floats  # (batch, labels), calibrated probabilities
     embedding: Floats  # (batch, width), unit vectors
     familiarity: Floats  # (batch,), 0 to 1
+    saliency: Floats  # (batch, tokens), each one's share in the best class's logit
+    parts: Floats  # (batch, centres, 4, parts), the fields of the part logits
 
 
 class Session:
@@ -46,7 +50,7 @@ class Session:
                     ) from error
         self.device = "cpu"
         try:
-            self._session = _open(graph, [_CPU])
+            self._open(graph, [_CPU])
             self.run([example])
         except Exception as error:
             raise BundleError(f"The bundle's graph does not run: {error}") from error
@@ -59,17 +63,24 @@ class Session:
         with contextlib.redirect_stdout(io.StringIO()):
             onnxruntime.preload_dlls()
             # TF32 keeps 10 bits, which would let pose and batch size show in the answers.
-            self._session = _open(graph, [(_CUDA, {"use_tf32": 0}), _CPU])
+            self._open(graph, [(_CUDA, {"use_tf32": 0}), _CPU])
         if _CUDA not in self._session.get_providers():
             raise DeviceError("ONNX Runtime could not start its CUDA provider")
         self.run([example])
 
     def run(self, shapes: Sequence[Patches]) -> Inference:
-        return Inference(*self._session.run(Inference._fields, stack(shapes)._asdict()))
+        batch = stack(shapes)
+        inputs = {name: getattr(batch, name) for name in self._inputs}
+        outputs = dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+        nothing = np.empty((len(shapes), 0), np.float32)
+        return Inference(*(outputs.get(name, nothing) for name in Inference._fields))
 
-
-def _open(graph: bytes, providers: list[Any]) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # the graph is too small to gain from more
-    options.log_severity_level = _FATAL_ONLY
-    return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
+    def _open(self, graph: bytes, providers: list[Any]) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # the graph is too small to gain from more
+        options.log_severity_level = _FATAL_ONLY
+        self._session = onnxruntime.InferenceSession(
+            graph, options, providers, enable_fallback=False
+        )
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._outputs = [each.name for each in self._session.get_outputs()]

@@ -10,6 +10,7 @@ from .errors import InputError
 
 Unit = Literal["um", "mm", "cm", "m", "km", "in", "ft", "us-ft"]
 UNITS: tuple[Unit, ...] = get_args(Unit)
+METRES = dict(zip(UNITS, (1e-6, 1e-3, 0.01, 1.0, 1e3, 0.0254, 0.3048, 1200 / 3937), strict=True))
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,13 @@ class Shape:
     units: Unit | None
     dropped_points: int
     height_scale: float = 1.0  # takes z to the unit of x and y, where a survey mixes two
+    kept: NDArray[np.bool_] | None = None  # of the file's points or triangles, unless all were
 
     @classmethod
     def cloud(cls, points: ArrayLike, format: str, units: Unit | None = None) -> Self:
         kept, finite = _finite_points(points)
-        return cls(kept, None, format, units, 0 if finite is None else len(finite) - len(kept))
+        dropped = 0 if finite is None else len(finite) - len(kept)
+        return cls(kept, None, format, units, dropped, kept=finite)
 
     @classmethod
     def mesh(
@@ -52,11 +55,17 @@ class Shape:
                 f"A face uses vertex {lowest if lowest < 0 else highest} (counted from 0), but "
                 f"there are {count:,} vertices. The mesh is damaged: export it again."
             )
+        whole = None
         if finite is not None:
-            faces = (np.cumsum(finite) - 1)[faces[finite[faces].all(axis=1)]]
-        return cls(
-            kept, np.require(faces, np.int32, ["C", "A", "W"]), format, units, count - len(kept)
-        )
+            whole = finite[faces].all(axis=1)
+            faces = (np.cumsum(finite) - 1)[faces[whole]]
+        faces = np.require(faces, np.int32, ["C", "A", "W"])
+        return cls(kept, faces, format, units, count - len(kept), kept=whole)
+
+
+def conversion(source: Unit | None, target: Unit | None) -> float:
+    """The factor from one unit to another. An unknown unit is taken to be the other."""
+    return METRES[source] / METRES[target] if source and target else 1.0
 
 
 def _finite_points(points: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:

@@ -36,9 +36,12 @@ class Engine:
     in the thread's own worker process.
     """
 
-    def __init__(self, settings: Settings, inline_bytes: int = SMALL_BYTES) -> None:
+    def __init__(
+        self, settings: Settings, inline_bytes: int = SMALL_BYTES, task: str | None = None
+    ) -> None:
+        """With `task`, the shipped models for other tasks are not loaded."""
         self.settings, self.limits, self._inline_bytes = settings, settings.limits(), inline_bytes
-        self.models = _load_models(settings)
+        self.models = _load_models(settings, task)
         self.admission = Admission(
             settings.queue_shapes, max(settings.queue_bytes, settings.max_upload_bytes)
         )
@@ -88,10 +91,19 @@ class Engine:
         with timings.stage("network"):
             return self._batchers[model].infer(views)
 
-    def analyse(self, upload: Upload, model: Model, views: int, timings: Timings) -> Analysis:
-        prepare = partial(preparation.prepare, settings=model.manifest.geometry, views=views)
-        summary, patches = self.read(upload, prepare, timings)
-        return Analysis(model.manifest, summary, self.infer(model, patches, timings))
+    def analyse(
+        self, upload: Upload, model: Model, views: int, timings: Timings, whole: bool = False
+    ) -> Analysis:
+        """`whole` keeps the shape, for its parts or saliency."""
+        geometry, located = model.manifest.geometry, None
+        if whole:
+            locate = partial(preparation.locate, settings=geometry, views=views)
+            located = self.read(upload, locate, timings)
+            summary, patches = located.prepared
+        else:
+            prepare = partial(preparation.prepare, settings=geometry, views=views)
+            summary, patches = self.read(upload, prepare, timings)
+        return Analysis(model.manifest, summary, self.infer(model, patches, timings), located)
 
     def __enter__(self) -> Self:
         return self
@@ -119,7 +131,7 @@ def _read_then(
     return then(shape), middle - start, perf_counter() - middle
 
 
-def _load_models(settings: Settings) -> dict[str, Model]:
+def _load_models(settings: Settings, task: str | None) -> dict[str, Model]:
     """Those asked for, in order, and then the shipped ones whose names are still free."""
     bundles: dict[str, Bundle] = {}
     for bundle in map(Bundle.open, settings.model):
@@ -129,5 +141,6 @@ def _load_models(settings: Settings) -> dict[str, Model]:
                 f"of {bundle.folder}."
             )
     for bundle in map(Bundle.open, shipped()):
-        bundles.setdefault(bundle.manifest.name, bundle)
+        if task is None or task in bundle.manifest.tasks:
+            bundles.setdefault(bundle.manifest.name, bundle)
     return {name: Model(bundle, settings.device) for name, bundle in bundles.items()}

@@ -2,16 +2,20 @@
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from ..model.geometry.kernel import Doubles
+from ..model.geometry.kernel import Doubles, Floats, kernel
+from ..model.geometry.neighbours import nearest
 from ..model.geometry.patches import MIN_POINTS
 from .presets import Protocol
 
 
-def unit_sphere(points: np.ndarray) -> Doubles:
+def unit_sphere(points: np.ndarray) -> tuple[Doubles, float]:
+    """The points about their mean, over their radius, and that radius."""
     points = np.asarray(points, np.float64)
     centred = points - np.ones(len(points)) @ points / len(points)
-    return centred / np.sqrt(np.einsum("ij,ij->i", centred, centred).max())
+    radius = float(np.sqrt(np.einsum("ij,ij->i", centred, centred).max()))
+    return centred / radius, radius
 
 
 def rotation(rng: Generator, protocol: Protocol = "so3", up: int = 2) -> Doubles:
@@ -24,7 +28,7 @@ def rotation(rng: Generator, protocol: Protocol = "so3", up: int = 2) -> Doubles
     return np.eye(3) + 2 * w * cross + 2 * cross @ cross
 
 
-def stretch(points: Doubles, rng: Generator, most: float) -> Doubles:
+def stretch(points: np.ndarray, rng: Generator, most: float) -> Doubles:
     """Scale each axis by 1/most to most, and mirror half of the time."""
     factors = most ** rng.uniform(-1, 1, 3)
     factors[0] *= rng.choice((-1, 1))
@@ -68,33 +72,59 @@ def fade(points: Doubles, rng: Generator, rate: float) -> Doubles:
 
 
 def one_view(points: Doubles, rng: Generator) -> Doubles:
-    """The points that a distant depth camera would see."""
-    seen = points @ rotation(rng)
-    low = seen[:, :2].min(axis=0)
-    span = np.ptp(seen[:, :2], axis=0) + 1e-9
-    # Pixels are large enough that the front surface leaves few of them empty.
-    pixel = max(np.sqrt(span.prod() * 6 / len(points)), span.max() / 64)
-    column, row = ((seen[:, :2] - low) / pixel).astype(int).T
-    pixels = column * 65 + row
-    front = np.full(65 * 65, np.inf)
-    np.minimum.at(front, pixels, seen[:, 2])
-    return points[seen[:, 2] < front[pixels] + 1.5 * pixel]
+    """The points that a distant depth camera would see, if each were a small disc."""
+    seen = np.ascontiguousarray((points @ rotation(rng)).T, np.float32)
+    third = nearest(seen, np.arange(min(64, len(points)), dtype=np.int32), len(points), 4)[:, 3]
+    spacing = np.median(np.linalg.norm(points[: len(third)] - points[third], axis=1))
+    return points[_unhidden(seen, np.float32(spacing * rng.uniform(0.6, 1.2)))]
+
+
+@kernel
+def _unhidden(cloud: Floats, radius: np.float32) -> NDArray[np.bool_]:
+    """A point is hidden by a nearer one, unless both could lie on one slanting surface."""
+    xs, ys, zs = cloud[0], cloud[1], cloud[2]
+    visible = np.empty(len(xs), np.bool_)
+    for i in range(len(xs)):
+        hiders = np.int32(0)
+        for j in range(len(xs)):
+            aside = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2
+            ahead = zs[i] - zs[j] - radius * np.float32(0.2)
+            hides = (aside < radius * radius) & (ahead > 0) & (ahead * ahead > 4 * aside)
+            hiders = np.int32(hiders + np.int32(hides))
+        visible[i] = hiders == 0
+    return visible
+
+
+def densify(points: Doubles, rng: Generator, count: int) -> Doubles:
+    """Add points between neighbours, as a scan that covers less is no sparser."""
+    starts = rng.integers(len(points), size=max(count - len(points), 0), dtype=np.int32)
+    near = nearest(np.ascontiguousarray(points.T, np.float32), starts, len(points), 8)
+    corners = points[np.take_along_axis(near, rng.integers(8, size=(len(starts), 3)), axis=1)]
+    weights = rng.dirichlet(np.ones(3), len(starts))
+    return np.concatenate([points, np.einsum("nk,nki->ni", weights, corners)])
+
+
+def graft(points: Doubles, other: Doubles, rng: Generator, share: float) -> Doubles:
+    """Replace a round share of a shape by the same region of another."""
+    spot = points[rng.integers(len(points))]
+    own, theirs = (np.einsum("ij,ij->i", each - spot, each - spot) for each in (points, other))
+    return np.concatenate([_lowest(points, -own, 1 - share), _lowest(other, theirs, share)])
 
 
 def roughen(points: Doubles, rng: Generator) -> Doubles:
     """A mix of what scanners do to a shape."""
-    kind = rng.random()
-    if kind < 0.25:
-        points = cut(points, rng, rng.uniform(0.05, 0.4))
-    elif kind < 0.5:
-        points = one_view(points, rng)
-    elif kind < 0.7:
+    kind, count = rng.random(), len(points)
+    if kind < 0.56:
+        points = cut(points, rng, rng.uniform(0.05, 0.4)) if kind < 0.2 else one_view(points, rng)
+        if rng.random() < 0.5:
+            points = densify(points, rng, count)
+    elif kind < 0.74:
         points = thin(points, rng, int(2 ** rng.uniform(7.3, 10.3)))
-    elif kind < 0.76:
+    elif kind < 0.79:
         points = puncture(points, rng, rng.uniform(0.05, 0.3))
-    elif kind < 0.82:
+    elif kind < 0.84:
         points = fade(points, rng, rng.uniform(0.5, 2))
-    if kind >= 0.82 or rng.random() < 0.2:
+    if kind >= 0.84 or rng.random() < 0.2:
         points = add_noise(points, rng, rng.uniform(0.003, 0.03))
     if rng.random() < 0.15:
         points = add_outliers(points, rng, rng.uniform(0, 0.05))

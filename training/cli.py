@@ -1,24 +1,20 @@
-"""The `anypose-train` command."""
+"""The `anypose-train` command. It imports torch late, so that `--help` is quick."""
 
 import json
-import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from ..model import load
-from ..model.errors import AnyposeError, DeviceError
-from ..model.resources import Device, cpu_count
+from ..model.errors import AnyposeError
+from ..model.resources import Device
+from ..model.shape import Unit
 from .console import console
-from .presets import PRESETS, TABLE_5, Protocol, parse_changes
-
-if TYPE_CHECKING:
-    import torch
+from .presets import TABLE_5, Protocol, Task, parse_changes
 
 app = typer.Typer(
     help="Train, measure and export models.\n\nExit codes: 0 done, 2 the command could not run.",
@@ -27,105 +23,117 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-_MODELNET_TERMS = (
-    "The weights come from research-only data: ModelNet (Wu et al., CVPR 2015) is for academic "
-    "research only."
-)
-
-_Data = Annotated[Path, typer.Argument(help="A folder laid out as a ModelNet release is.")]
+_DATA = "A folder of class folders, or a benchmark's."
+_Bundle = Annotated[str, typer.Argument(help="A bundle's folder, or a shipped one's name.")]
 _Out = Annotated[Path, typer.Option(help="The bundle's folder. Its name is the model's.")]
 _Device = Annotated[Device, typer.Option(help="Where the network runs.")]
+_Preset = Annotated[
+    Literal["compact", "paper"] | None,
+    typer.Option(help="Sizes and recipe. Default: those of --from, else compact."),
+]
+_Changes = Annotated[
+    list[str] | None, typer.Option("--set", help="NAME=VALUE, for any setting. Repeatable.")
+]
+_Renames = Annotated[
+    list[str] | None,
+    typer.Option("--rename", help="OLD=NEW: two names mean one class or part. Repeatable."),
+]
 
 
 @app.command()
 def fit(
-    data: _Data,
+    data: Annotated[list[Path], typer.Argument(help=f"{_DATA} Several are merged by name.")],
     out: _Out,
     task: Annotated[
-        Literal["classify"], typer.Option(help="A classifier also embeds.")
+        Task, typer.Option(help="A classifier also embeds. `embed` needs no labels.")
     ] = "classify",
-    preset: Annotated[
-        Literal["compact", "paper"] | None,
-        typer.Option(help="Sizes and recipe. Default: those of --from, else compact."),
+    preset: _Preset = None,
+    start: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            help="A bundle, or scratch. Default: the shipped classifier; with --preset, scratch.",
+        ),
     ] = None,
-    start: Annotated[str, typer.Option("--from", help="A bundle to start from.")] = "scratch",
     minutes: Annotated[float, typer.Option(min=0, help="Fit the schedule to this time.")] = 0,
     epochs: Annotated[
         int | None, typer.Option(min=1, help="With --minutes, whichever ends first.")
     ] = None,
+    size: Annotated[
+        Unit | None,
+        typer.Option(help="Let physical size count. This is the unit of files that state none."),
+    ] = None,
+    others: Annotated[
+        list[Path] | None,
+        typer.Option(help="Further shapes, of other classes or without parts. Repeatable."),
+    ] = None,
+    renames: _Renames = None,
     seed: Annotated[int, typer.Option(min=0, help="For the weights and every batch.")] = 0,
     protocol: Annotated[Protocol, typer.Option(help="Rotations in training.")] = "so3",
     ablation: Annotated[
         Literal["A", "B", "C", "D", "E", "F", "G", "H"] | None,
         typer.Option(help="A model of the paper's Table 5."),
     ] = None,
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", help="NAME=VALUE, for any setting. Repeatable.")
-    ] = None,
+    changes: _Changes = None,
     terms: Annotated[str | None, typer.Option(help="The data's terms, for the manifest.")] = None,
     device: _Device = "auto",
     workers: Annotated[
         int | None, typer.Option(min=0, help="Processes that prepare batches.")
     ] = None,
 ) -> None:
-    """Train a model and export it. After a kill, the same command resumes."""
-    since = time.monotonic()
+    """Train a model, export it and write a report. After a kill, the same command resumes."""
     with _reporting_errors():
-        from ..model.bundle import Bundle
-        from . import datasets, loop
-        from .export import export
-        from .trainer import Run
+        from . import fitting, processes
 
-        bundle = None if start == "scratch" else Bundle.open(start)
-        if bundle and not preset:
-            manifest = bundle.manifest
-            chosen = PRESETS[manifest.training["preset"]]
-            chosen = chosen.changed(asdict(manifest.geometry) | manifest.network)
-        else:
-            chosen = PRESETS[preset or "compact"]
-        length = {"epochs": epochs or 0} if epochs or minutes else {}
-        chosen = chosen.changed(
-            {"seed": seed, "protocol": protocol, **length, **TABLE_5.get(ablation or "", {})}
-            | parse_changes(changes or [])
+        settings = {
+            "seed": seed,
+            "protocol": protocol,
+            **({"epochs": epochs} if epochs else {}),
+            **({"unit": size, "stretch": 1.05} if size else {}),
+            **TABLE_5.get(ablation or "", {}),
+            **parse_changes(changes or []),
+        }
+        request = fitting.Request(
+            data, out, task, preset, start, minutes, settings, others or (), renames or (), terms
         )
-        if not chosen.recipe.epochs and not minutes:
-            raise AnyposeError("The run would never end. Give --epochs or --minutes.")
-        shapes = datasets.load(data, "train")
-        terms = terms or (_MODELNET_TERMS if "modelnet" in shapes.name.lower() else "Not stated.")
-        if bundle and bundle.manifest.terms != terms:
-            terms += f" It started from {bundle.manifest.name}. {bundle.manifest.terms}"
-        origin = bundle.hash if bundle else "scratch"
-        run = Run(chosen, str(data.resolve()), shapes.classes, len(shapes), terms, origin, minutes)
-        checkpoint = Path(f"{out.resolve()}.checkpoint.pt")
-        out.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
-        trainer = loop.start_or_resume(run, bundle, checkpoint, _torch_device(device))
-        loop.train(trainer, shapes, checkpoint, _share_cores(trainer.device, workers), since)
-        print(json.dumps(export(trainer, shapes, out).manifest.figures, indent=2))
+        with processes.joined(device) as chosen:
+            if bundle := fitting.fit(request, chosen, workers):
+                print(json.dumps(bundle.manifest.figures, indent=2))
 
 
 @app.command()
 def evaluate(
-    bundle: Annotated[str, typer.Argument(help="A bundle's folder, or a shipped one's name.")],
-    data: _Data,
+    bundle: _Bundle,
+    data: Annotated[Path, typer.Argument(help=_DATA)],
     protocol: Annotated[Protocol, typer.Option(help="Rotations of the test shapes.")] = "so3",
     seed: Annotated[int, typer.Option(min=0, help="For the rotations.")] = 0,
     split: Annotated[
-        Literal["test", "validation"], typer.Option(help="Choose settings on validation.")
+        Literal["test", "validation", "train"], typer.Option(help="Choose settings on validation.")
     ] = "test",
     stress: Annotated[bool, typer.Option(help="Also measure invariance and rough input.")] = False,
+    strangers: Annotated[
+        Path | None, typer.Option(help="Shapes of other classes, to measure `familiarity` against.")
+    ] = None,
+    renames: _Renames = None,
     record: Annotated[bool, typer.Option(help="Keep the figures in the manifest.")] = False,
     device: _Device = "auto",
 ) -> None:
     """Measure a bundle's ONNX graph, in one pass, and print the figures as JSON."""
     with _reporting_errors():
         from . import datasets, evaluation
+        from .datasets.splitting import hold_out
+        from .fitting import parse_renames
 
         model = load(bundle, device)
         manifest = model.manifest
-        shapes = datasets.load(data, "test" if split == "test" else "train")
+        task: Task = "segment" if manifest.parts else "classify"
+        shapes = datasets.load(data, "test" if split == "test" else "train", task)
         if split == "validation":
-            _, shapes = shapes.hold_out(manifest.training["recipe"]["validation"])
-        figures = evaluation.evaluate(model, shapes, protocol, seed, stress)
+            _, shapes = hold_out(shapes, manifest.training["recipe"]["validation"])
+        trial = evaluation.Trial(model, shapes, protocol, seed)
+        figures = evaluation.evaluate(trial, stress, parse_renames(renames or ())).figures
+        if strangers:
+            figures["strangers"] = evaluation.separation(trial, datasets.load(strangers, "test"))
         print(json.dumps(figures, indent=2))
         if record:
             kept = manifest.figures | {f"{shapes.name} {split} {protocol}": figures}
@@ -136,17 +144,43 @@ def evaluate(
 def export_checkpoint(
     checkpoint: Annotated[Path, typer.Argument(help="BUNDLE.checkpoint.pt, as `fit` writes it.")],
     out: _Out,
-    data: Annotated[Path | None, typer.Option(help="The training data, if it has moved.")] = None,
+    data: Annotated[
+        list[Path] | None, typer.Option(help="The training data, if it has moved. Repeatable.")
+    ] = None,
 ) -> None:
     """Write a bundle from a checkpoint, finished or not, and check ONNX against torch."""
     with _reporting_errors():
-        from . import datasets
-        from .export import export
-        from .trainer import Trainer
+        from . import fitting
 
-        trainer = Trainer.restore(checkpoint, _torch_device("cpu"))
-        shapes = datasets.load(data or Path(trainer.run.data), "train")
-        print(json.dumps(export(trainer, shapes, out).manifest.figures, indent=2))
+        bundle = fitting.export_checkpoint(checkpoint, out, data or ())
+        print(json.dumps(bundle.manifest.figures, indent=2))
+
+
+@app.command()
+def experiment(
+    name: Annotated[
+        Literal["protocols", "ablations", "robustness", "saliency"],
+        typer.Argument(help="The paper's Table 1, Table 5, Figure 4 or Figure 5."),
+    ],
+    data: Annotated[Path, typer.Argument(help=_DATA)],
+    out: Annotated[Path, typer.Option(help="A folder for NAME.json, NAME.png and the runs.")],
+    model: Annotated[
+        str | None, typer.Option(help="For the figures. Default: the shipped classifier.")
+    ] = None,
+    preset: Annotated[
+        Literal["compact", "paper"], typer.Option(help="For the tables.")
+    ] = "compact",
+    epochs: Annotated[int, typer.Option(min=1, help="Of each run, for the tables.")] = 3,
+    changes: _Changes = None,
+    device: _Device = "auto",
+) -> None:
+    """Repeat one of the paper's experiments and plot it. After a kill, it resumes."""
+    with _reporting_errors():
+        from . import experiments
+
+        settings = {"epochs": epochs} | parse_changes(changes or [])
+        setup = experiments.Setup(data, out, model, preset, settings, device)
+        print(json.dumps(experiments.run(name, setup), indent=2))
 
 
 @contextmanager
@@ -159,23 +193,3 @@ def _reporting_errors() -> Iterator[None]:
     except (AnyposeError, OSError) as error:
         console.print(f"anypose-train: {error}")
         raise typer.Exit(2) from error
-
-
-def _torch_device(name: Device) -> "torch.device":
-    import torch
-
-    if name == "cuda" and not torch.cuda.is_available():
-        raise DeviceError("torch finds no CUDA device. Install a CUDA build, or use --device cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def _share_cores(device: "torch.device", workers: int | None) -> int:
-    """The number of workers. Geometry is all of a CPU's work beside a GPU, else about a fifth."""
-    import torch
-
-    cores = cpu_count()
-    if workers is None:
-        workers = cores - 1 if device.type == "cuda" else (cores + 3) // 5
-    if "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(max(1, cores - workers))
-    return workers

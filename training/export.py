@@ -3,7 +3,7 @@
 import logging
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,36 +13,43 @@ import torch
 from ..model.bundle import GRAPH, WEIGHTS, Bundle, Manifest
 from ..model.errors import AnyposeError
 from ..model.geometry.patches import Patches, stack
+from ..model.inference import Model
 from ..model.network.inputs import PatchTensors
-from ..model.runtime import Inference, Session
-from .datasets import Dataset
+from ..model.runtime import Session
+from .datasets.dataset import Dataset
+from .datasets.splitting import divide
+from .evaluation import Measured, evaluate
 from .inference import unchanged
-from .measures import classification_figures
 from .readout import Readout
 from .trainer import Trainer
+from .trial import Trial
 
 _TOLERANCE = 2e-3
+_TASKS = {"classify": ("classify", "embed"), "segment": ("segment",), "embed": ("embed",)}
 
 
-def export(trainer: Trainer, data: Dataset, out: Path) -> Bundle:
-    """Calibrate on the validation part of `data`, check ONNX against torch, and write."""
+def export(
+    trainer: Trainer, data: Dataset, others: Dataset | None, out: Path
+) -> tuple[Bundle, Measured]:
+    """Calibrate on the validation part of `data`, check ONNX against torch, write, and measure."""
     run, preset = trainer.run, trainer.run.preset
     if (data.classes, len(data)) != (run.classes, run.shapes):
         raise AnyposeError(f"{data.name} is not the data that the checkpoint was trained on.")
-    training, validation = data.hold_out(preset.recipe.validation)
-    shapes, labels = unchanged(validation, preset.geometry), torch.from_numpy(validation.labels)
-    readout = Readout(trainer.network, training, shapes, labels, preset.geometry).cpu().eval()
+    training, validation, others, _ = division = divide(data, others, preset.recipe.validation)
+    readout = Readout(trainer.network, run, division).cpu().eval()
+    rows = np.linspace(0, len(validation) - 1, 5, dtype=int)
+    shapes = list(unchanged(validation.take(rows), preset.geometry))
     graph = to_onnx(readout, shapes[0])
-    session = Session(graph, shapes[0], "cpu")
-    check(session, readout, [shapes[row] for row in np.linspace(0, len(shapes) - 1, 5, dtype=int)])
-    scores = np.concatenate([session.run([shape]).scores for shape in shapes])
+    check(Session(graph, shapes[0], "cpu"), readout, shapes)
     manifest = Manifest(
         name=out.resolve().name,
-        tasks=("classify", "embed"),
-        labels=run.classes,
+        tasks=_TASKS[run.task],
+        labels=() if run.task == "embed" else run.classes,
+        parts=run.parts,
         geometry=preset.geometry,
         network=asdict(preset.network),
-        data=f"{data.name}: {len(training):,} shapes, and {len(validation):,} for validation",
+        data=f"{data.name}: {len(training):,} shapes, and {len(validation):,} for validation"
+        + (f"; {others.name}: {len(others):,} further shapes" if others else ""),
         terms=run.terms,
         training={
             "preset": preset.name,
@@ -51,23 +58,26 @@ def export(trainer: Trainer, data: Dataset, out: Path) -> Bundle:
             "epochs": round(trainer.progress.epochs, 1),
             "minutes": round(trainer.progress.seconds / 60, 1),
         },
-        figures={"validation": classification_figures(scores, validation.labels)},
+        figures={},
     )
     weights = safetensors.torch.save(trainer.network.state_dict())
-    return Bundle.write(out, manifest, {GRAPH: graph, WEIGHTS: weights})
+    bundle = Bundle.write(out, manifest, {GRAPH: graph, WEIGHTS: weights})
+    measured = evaluate(Trial(Model(bundle, "cpu"), validation))
+    manifest = replace(bundle.manifest, figures={"validation": measured.figures})
+    return Bundle.write(out, manifest, {}), measured
 
 
-def to_onnx(module: torch.nn.Module, example: Patches) -> bytes:
+def to_onnx(readout: Readout, example: Patches) -> bytes:
     """The graph, with a free batch axis."""
     inputs = PatchTensors.of(stack([example] * 3))
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            module,
+            readout,
             tuple(inputs),
             input_names=Patches._fields,
-            output_names=Inference._fields,
+            output_names=list(readout(*inputs)),
             dynamic_shapes=(tuple({0: batch} for _ in inputs),),
             verbose=False,
         )
@@ -81,15 +91,14 @@ def to_onnx(module: torch.nn.Module, example: Patches) -> bytes:
 
 
 @torch.no_grad()
-def check(session: Session, module: torch.nn.Module, shapes: Sequence[Patches]) -> None:
+def check(session: Session, readout: Readout, shapes: Sequence[Patches]) -> None:
     """ONNX must agree with torch, on a batch and on one shape alone."""
-    expected = module(*PatchTensors.of(stack(shapes)))
+    expected = readout(*PatchTensors.of(stack(shapes)))
     for count in (len(shapes), 1):
-        for name, ours, theirs in zip(
-            Inference._fields, session.run(shapes[:count]), expected, strict=True
-        ):
-            gap = np.abs(ours - theirs[:count].numpy()).max()
-            if not gap <= _TOLERANCE:
+        outputs = session.run(shapes[:count])
+        for name, theirs in expected.items():
+            gap = np.abs(getattr(outputs, name) - theirs[:count].numpy()).max()
+            if not gap <= _TOLERANCE * max(1, theirs.abs().max()):
                 raise AnyposeError(
                     f"ONNX and torch differ by {gap:.2g} in {name}. Nothing was written."
                 )

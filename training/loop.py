@@ -1,6 +1,7 @@
 """The training loop: its schedule, its checkpoints and its progress bar."""
 
 import itertools
+import math
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +13,13 @@ from torch.utils.data import DataLoader
 
 from ..model.bundle import WEIGHTS, Bundle
 from ..model.errors import AnyposeError
-from ..model.preparation import warm_up
+from . import processes
 from .batches import Batches
 from .console import console
-from .datasets import Dataset
-from .inference import infer, unchanged
+from .datasets.dataset import Dataset
+from .datasets.splitting import divide
 from .trainer import Run, Trainer
+from .validation import Validation
 
 CHECKPOINT_SECONDS = 30
 _VALIDATIONS = 20  # in a run, at most
@@ -41,65 +43,88 @@ def start_or_resume(run: Run, start: Bundle | None, path: Path, device: torch.de
             )
     trainer = Trainer(run, device)
     if start:
-        weights = safetensors.torch.load(start.read(WEIGHTS))
-        if start.manifest.labels != run.classes:
-            weights |= trainer.network.classify.state_dict(prefix="classify.")
-        try:
-            trainer.network.load_state_dict(weights)
-        except RuntimeError as error:
-            raise AnyposeError(
-                "The network's settings differ from those of the bundle in --from. Leave them as "
-                "they are, or train from scratch."
-            ) from error
+        _take_weights(trainer, start)
     return trainer
 
 
-def train(trainer: Trainer, data: Dataset, checkpoint: Path, workers: int, since: float) -> None:
+def _take_weights(trainer: Trainer, start: Bundle) -> None:
+    """All of the bundle's weights, but for heads that were made for something else."""
+    run, manifest = trainer.run, start.manifest
+    fitting = {
+        "classify.": manifest.labels == run.classes,
+        "parts.": bool(manifest.parts and run.parts),
+        "parts.classify.": manifest.parts == run.parts,
+        "size.": manifest.geometry.unit == run.preset.geometry.unit,
+    }
+    fresh = tuple(head for head, fits in fitting.items() if not fits)
+    theirs, own = safetensors.torch.load(start.read(WEIGHTS)), trainer.network.state_dict()
+    weights = {name: value for name, value in theirs.items() if not name.startswith(fresh)}
+    weights |= {name: value for name, value in own.items() if name.startswith(fresh)}
+    try:
+        trainer.network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise AnyposeError(
+            "The network's settings differ from those of the bundle in --from. Leave them as "
+            "they are, or train from scratch."
+        ) from error
+
+
+def train(
+    trainer: Trainer,
+    data: Dataset,
+    others: Dataset | None,
+    checkpoint: Path,
+    workers: int,
+    since: float,
+) -> None:
     """Run to the end of the schedule: the epochs or the minutes, whichever come first.
 
     The minutes count from `since`, a `time.monotonic`, and add up over resumptions.
     """
     preset, progress, minutes = trainer.run.preset, trainer.progress, trainer.run.minutes
-    training, validation = data.hold_out(preset.recipe.validation)
-    warm_up(preset.geometry)  # compile once, before the workers fork
-    held_out = unchanged(validation, preset.geometry)
-    batches = Batches(training, preset)
-    steps = preset.recipe.epochs * batches.steps_per_epoch
+    recipe, (rank, count) = preset.recipe, processes.place()
+    training, held_out, others, _ = divide(data, others, recipe.validation)
+    validation = Validation(held_out, preset, trainer.run.task)  # compiles, before workers fork
+    batches = Batches(training, preset, others)
+    per_epoch = math.ceil(batches.steps_per_epoch / count)
+    steps = min(max(recipe.epochs * per_epoch, recipe.least_steps), recipe.most_steps or math.inf)
     seconds = max(60 * minutes - _EXPORT_SECONDS, 30 * minutes)
     loader = DataLoader(
         batches,
         batch_size=None,
-        sampler=itertools.count(progress.step),
+        sampler=itertools.count(progress.step * count + rank, count),
         num_workers=workers,
         prefetch_factor=8 if workers else None,
         pin_memory=trainer.device.type == "cuda",
     )
     origin, saved, losses = since - progress.seconds, time.monotonic(), []
-    with Bar(console=console, transient=True) as bar:
+    with Bar(console=console, transient=True, disable=rank > 0) as bar:
         task = bar.add_task("Training", total=1)
-        for patches, labels in loader if progress.done < 1 else ():
-            losses.append(trainer.step(patches, labels))
+        for batch in loader if progress.done < 1 else ():
+            losses.append(trainer.step(batch))
             before, now = progress.done, time.monotonic()
-            progress.seconds, progress.epochs = (
-                now - origin,
-                progress.step / batches.steps_per_epoch,
-            )
+            progress.seconds, progress.epochs = now - origin, progress.step / per_epoch
             by_steps = progress.step / steps if steps else 0.0
             by_time = progress.seconds / seconds if seconds else 0.0
-            progress.done = min(1.0, max(before, by_steps, by_time))
+            done = min(1.0, max(before, by_steps, by_time))
+            progress.done = processes.leaders(done, trainer.device)
             bar.update(task, completed=progress.done)
 
+            last = progress.done == 1
             due = int(progress.done * _VALIDATIONS) > int(before * _VALIDATIONS)
-            if progress.done == 1 or (due and len(losses) >= batches.steps_per_epoch):
-                loss = float(torch.stack(losses).mean())
-                predicted = infer(trainer.network, held_out)[0].argmax(dim=1).numpy()
+            if rank == 0 and (last or (due and len(losses) >= min(per_epoch, 200))):
+                loss, figure = (
+                    float(torch.stack(losses).mean()),
+                    validation.measure(trainer.network),
+                )
+                progress.curve.append([progress.epochs, loss, figure])
                 console.print(
                     f"{progress.done:4.0%}  epoch {progress.epochs:.1f}  loss {loss:.3f}  "
-                    f"validation {(predicted == validation.labels).mean():.1%}"
+                    f"validation {figure:.1%}"
                 )
                 losses.clear()
-            if progress.done == 1 or now - saved >= CHECKPOINT_SECONDS:
+            if rank == 0 and (last or now - saved >= CHECKPOINT_SECONDS):
                 trainer.save(checkpoint)
                 saved = now
-            if progress.done == 1:
+            if last:
                 break

@@ -11,6 +11,7 @@ from ..model.network.config import NetworkConfig
 from ..model.records import from_json
 
 Protocol = Literal["z", "so3"]
+Task = Literal["classify", "segment", "embed"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Recipe:
     """The defaults are the `compact` preset."""
 
     epochs: int = 300  # 0 leaves the length to the time budget
+    least_steps: int = 0  # bounds on the length that `epochs` gives; 0 is none
+    most_steps: int = 0
     batch_size: int = 64
     optimiser: Literal["muon", "adamw"] = "muon"
     learning_rate: float = 4e-3
@@ -27,11 +30,17 @@ class Recipe:
     registration: float = 0.02  # weight of each of Eq. 10's two terms
     temperature: float = 1 / 16  # Eq. 9's t
     pairing: float = 0.5  # weight of the loss between two views of a shape; 0 draws one view
+    contrast: float = 0.0  # weight of telling the batch's shapes apart by their pooled features
+    self_training: float = 0.5  # weight of its own confident parts, on shapes that have none
     token_loss: float = 0.7  # weight of each token's own guess at the class
     balance: float = 0.3  # 0 draws every shape equally often, 1 every class
     stretch: float = 1.3  # each axis is scaled by up to this factor, or its inverse
     bent: float = 0.4  # share of shapes that are bent a little
     rough: float = 0.35  # share of views that are made to look scanned
+    grafted: float = 0.0  # share of shapes that get a piece, and some of the label, of another
+    others: float = 0.125  # share of a batch that comes from --others, if given
+    invented: float = 0.0  # share of a batch that is made up
+    exposure: float = 0.3  # weight of having no opinion on shapes of no class
     flips: bool = True  # reverse global axes at random
     validation: float = 0.05  # share of each class that is held out
     protocol: Protocol = "so3"
@@ -40,6 +49,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if not 0 < self.validation < 1:
             raise ValueError("validation must be between 0 and 1, as export calibrates on it")
+        if not 0 <= self.others + self.invented < 1:
+            raise ValueError("others and invented must leave a share of each batch to the data")
 
 
 @dataclass(frozen=True)
@@ -123,6 +134,19 @@ PRESETS = {
             rough=0.0,
         ),
     ),
+}
+
+# How the recipe changes for a run that starts from a bundle of other classes.
+_SHORT = {"epochs": 100, "least_steps": 500, "most_steps": 20_000, "validation": 0.1}
+ADAPTING: dict[Task, dict[str, Any]] = {
+    "classify": _SHORT
+    | {"learning_rate": 1.5e-3, "smoothing": 0.1, "balance": 0.7, "stretch": 1.15, "rough": 0.2},
+    "segment": _SHORT
+    | {"learning_rate": 3e-3, "smoothing": 0.1, "balance": 0.7, "token_loss": 0.2}
+    | {"batch_size": 32, "stretch": 1.4, "bent": 0.6, "rough": 0.25, "epochs": 200},
+    "embed": _SHORT
+    | {"learning_rate": 1e-3, "contrast": 1, "token_loss": 0, "registration": 0}
+    | {"stretch": 1.1, "bent": 0, "rough": 0.1},
 }
 
 TABLE_5: dict[str, dict[str, bool]] = {

@@ -1,50 +1,74 @@
-"""What the exported graph adds to the network: calibrated scores, the embedding and familiarity.
+"""What the exported graph adds to the network: scores, familiarity, saliency and the embedding.
 
-All three are fitted at export, in closed form, to the trained network's outputs.
+All are fitted at export, in closed form, to the trained network's outputs.
 """
-
-from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..model.geometry.patches import Patches
 from ..model.geometry.settings import GeometrySettings
-from ..model.network.classifier import Classifier
+from ..model.network.classifier import Classifier, Output
 from ..model.network.inputs import PatchTensors
-from .datasets import Dataset
+from .datasets.dataset import Dataset, merge
+from .datasets.splitting import Division, at_most
 from .inference import infer, unchanged
+from .trainer import Run
 
-_PER_CLASS = 40  # training shapes to fit to
+_FITTED = 1600  # training shapes to fit to, about
 _RIDGE = 0.02  # of the mean variance, so that few shapes give a covariance of full rank
 _DENOISING = 12  # a direction with this ratio of variance to noise is halved
 _FLAGGED = 0.03  # share of the validation shapes that come out unfamiliar
 
 
 class Readout(nn.Module):
-    """Its outputs are the fields of `runtime.Inference`. `labels` are those of `validation`."""
+    """Its outputs are those fields of `runtime.Inference` that the run's task has."""
+
+    def __init__(self, network: Classifier, run: Run, division: Division) -> None:
+        super().__init__()
+        self.network, self.task, geometry = network, run.task, run.preset.geometry
+        training = merge([division.training, *filter(None, [division.others])])
+        known = at_most(training, max(_FITTED // len(training.classes), 5))
+        _, first = infer(network, unchanged(known, geometry))
+        if self.task != "segment":
+            _, second = infer(network, unchanged(known, geometry, seed=1))
+            self.denoise = denoiser(first, second, network.config.embedding_width)
+        if self.task != "embed":
+            distance = ClassDistance(first, torch.from_numpy(known.labels))
+            self.judge = Judge(network, distance, division.calibration, geometry)
+
+    def forward(self, *patches: Tensor) -> dict[str, Tensor]:
+        network = self.network
+        output, outputs = network(PatchTensors(*patches)), {}
+        if self.task != "embed":
+            outputs["scores"], outputs["familiarity"] = self.judge(output.logits, output.pooled)
+        if self.task != "segment":
+            outputs["embedding"] = F.normalize(self.denoise(output.pooled))
+        if self.task == "classify":
+            outputs["saliency"] = saliency(network, output)
+        if network.parts:
+            outputs["parts"] = network.parts.classify(output.fields)
+        return outputs
+
+
+class Judge(nn.Module):
+    """Scores and familiarity, calibrated on the validation shapes."""
 
     def __init__(
         self,
         network: Classifier,
-        training: Dataset,
-        validation: Sequence[Patches],
-        labels: Tensor,
+        distance: "ClassDistance",
+        validation: Dataset,
         geometry: GeometrySettings,
     ) -> None:
         super().__init__()
-        self.network = network
-        known = training.at_most(_PER_CLASS)
-        _, first = infer(network, unchanged(known, geometry))
-        _, second = infer(network, unchanged(known, geometry, seed=1))
-        self.denoise = denoiser(first, second, network.config.embedding_width)
-        self.distance = ClassDistance(first, torch.from_numpy(known.labels))
-
-        logits, pooled = infer(network, validation)
+        self.distance = distance
+        logits, pooled = infer(network, unchanged(validation, geometry))
+        # As if one more shape had been wrong: a few that are all right do not prove certainty.
+        labels, doubt = torch.from_numpy(validation.labels), 1 / (len(validation) + 2)
         self.temperature = min(
             torch.logspace(-2, 2, 101, base=2).tolist(),
-            key=lambda temperature: float(F.cross_entropy(logits / temperature, labels)),
+            key=lambda t: float(F.cross_entropy(logits / t, labels, label_smoothing=doubt)),
         )
         # A familiar shape lies near a class and has a high logit. The first counts double.
         signs = self._signs(logits, pooled)
@@ -53,17 +77,32 @@ class Readout(nn.Module):
         self.threshold = float(likeness.quantile(_FLAGGED))
         self.spread = max(float(likeness.median()) - self.threshold, 1) / 3
 
-    def forward(self, *patches: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        output = self.network(PatchTensors(*patches))
-        likeness = (self._signs(output.logits, output.pooled) * self.weights).sum(dim=1)
-        return (
-            (output.logits / self.temperature).softmax(dim=1),
-            F.normalize(self.denoise(output.pooled)),
-            ((likeness - self.threshold) / self.spread).sigmoid(),
-        )
+    def forward(self, logits: Tensor, pooled: Tensor) -> tuple[Tensor, Tensor]:
+        likeness = (self._signs(logits, pooled) * self.weights).sum(dim=1)
+        familiarity = ((likeness - self.threshold) / self.spread).sigmoid()
+        return (logits / self.temperature).softmax(dim=1), familiarity
 
     def _signs(self, logits: Tensor, pooled: Tensor) -> Tensor:
         return torch.stack([self.distance(pooled).log(), logits.amax(dim=1)], dim=1)
+
+
+def saliency(network: Classifier, output: Output) -> Tensor:
+    """(batch, tokens): each token's share in the best logit's lead over the mean logit.
+
+    It is gradient times feature, with a maximum shared among tokens by their squares.
+    """
+    head = network.embed.state_dict(keep_vars=True)
+    weights = network.classify.get_parameter("2.weight")
+    towards = (weights - weights.mean(dim=0))[output.logits.argmax(dim=1)]
+    gains = head["1.weight"] / (head["1.running_var"] + 1e-5).sqrt()  # of its batch norm
+    gradient = (towards * gains * (output.shape_code > 0)) @ head["0.weight"]
+    fused, width = output.fused, output.fused.shape[2]
+    squares = fused * fused
+    maxima = (gradient * output.pooled)[:, :width] / squares.sum(dim=1).clamp_min(1e-6)
+    shares = squares @ maxima[..., None]
+    if network.config.mean_pooling:
+        shares = shares + fused @ (gradient[:, width:, None] / fused.shape[1])
+    return shares[..., 0]
 
 
 def denoiser(first: Tensor, second: Tensor, width: int) -> nn.Linear:

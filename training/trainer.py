@@ -1,19 +1,21 @@
 """A network in training: one step at a time, saved and restored whole."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from ..model.errors import AnyposeError
 from ..model.network.classifier import Classifier
-from ..model.network.inputs import PatchTensors
 from ..model.records import from_json
-from .losses import Objective
-from .presets import Preset, Recipe
+from .batches import Batch
+from .losses import Objective, ownership
+from .presets import Preset, Recipe, Task
 
 _WARM_UP = 0.02  # of the run
 
@@ -23,12 +25,16 @@ class Run:
     """What a run was asked to do. A checkpoint resumes only the same."""
 
     preset: Preset
-    data: str  # the data set's folder
+    data: str  # the data sets' folders, parted by os.pathsep
     classes: tuple[str, ...]
     shapes: int
     terms: str
     start: str  # the hash of the bundle whose weights it began with, or "scratch"
     minutes: float  # 0 sets no limit
+    task: Task = "classify"
+    parts: tuple[str, ...] = ()
+    others: str = ""  # as `data`
+    renames: tuple[str, ...] = ()  # OLD=NEW, for the classes of the others
 
 
 @dataclass
@@ -37,6 +43,15 @@ class Progress:
     epochs: float = 0.0
     seconds: float = 0.0
     done: float = 0.0  # share of the schedule
+    curve: list[list[float]] = field(default_factory=list)  # epoch, loss, validation figure
+
+
+class _Learner(nn.ModuleList):
+    """The network and its objective, as the one module that processes keep in step."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        network, objective = self
+        return objective(network, batch)
 
 
 class Trainer:
@@ -44,19 +59,26 @@ class Trainer:
         self.run, self.device, self.progress = run, device, Progress()
         self.recipe = recipe = run.preset.recipe
         torch.manual_seed(recipe.seed)
-        self.network = Classifier(run.preset.network, len(run.classes))
-        self.objective = Objective(run.preset.network, recipe, len(run.classes))
-        self.modules = nn.ModuleList([self.network, self.objective]).to(device)
+        sized = run.preset.geometry.unit is not None
+        self.network = Classifier(run.preset.network, len(run.classes), len(run.parts), sized)
+        self.objective = Objective(self.network, recipe, ownership(run.classes, run.parts))
+        self.modules = _Learner([self.network, self.objective]).to(device)
         self.optimisers = _optimisers(self.modules, self.network.classify, recipe)
         self.precision = _precision(device)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.precision == torch.float16)
 
-    def step(self, patches: PatchTensors, labels: Tensor) -> Tensor:
+    @cached_property
+    def _shared(self) -> nn.Module:
+        return (
+            DistributedDataParallel(self.modules) if distributed.is_initialized() else self.modules
+        )
+
+    def step(self, batch: Batch) -> Tensor:
         """Learn from one batch, and return its loss."""
         torch.manual_seed(hash((self.recipe.seed, self.progress.step)))  # for dropout
         self.modules.train().zero_grad()
         with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
-            loss = self.objective(self.network(patches.to(self.device)), labels.to(self.device))
+            loss = self._shared(batch.to(self.device))
         self.scaler.scale(loss).backward()
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:

@@ -90,6 +90,10 @@ def is_plain(data: bytes, *, format: str | None = None, name: str | None = None)
     return family in _PLAIN and not data.startswith(b"PK")
 
 
+def is_table(format: str) -> bool:
+    return _MODULES.get(format) == "table"
+
+
 def warm_up() -> None:
     """Compile the kernels, or load them from the cache, so that no request waits for that."""
     from . import kernels

@@ -41,7 +41,7 @@ def is_padding(data: bytes, at: int, stop: int | None = None) -> bool:
 
 def stack_axes(axes: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
     """Points from their x, y and z, of any type of number."""
-    points = np.empty((axes[0].size, 3))
+    points = np.empty((axes[0].size, len(axes)))
     for at in range(0, len(points), 1 << 14):  # a block that stays in the cache for all three
         for axis, values in enumerate(axes):
             points[at : at + (1 << 14), axis] = values.reshape(-1)[at : at + (1 << 14)]

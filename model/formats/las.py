@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..limits import Limits
-from ..shape import Shape, Unit
+from ..shape import METRES, Shape, Unit
 from .binary import is_padding, require_records, strided
 from .faults import damaged, surplus
 from .units import degrees_error
@@ -26,7 +26,6 @@ _MODEL_TYPE, _GEOGRAPHIC_SYSTEM, _PROJECTED_SYSTEM, _UNIT, _HEIGHT_UNIT = (
     4099,
 )
 _EPSG_UNITS: dict[int, Unit] = {1025: "mm", 1033: "cm", 9001: "m", 9002: "ft", 9003: "us-ft"}
-_METRES: dict[Unit, float] = {"mm": 1e-3, "cm": 0.01, "m": 1, "ft": 0.3048, "us-ft": 1200 / 3937}
 _WKT_UNIT = re.compile(r'\b(?:LENGTH)?UNIT\["([^"]*)",\s*(\d+\.?\d*)')
 _UNCHUNKED = 1  # among LASzip's compressors
 _BLOCK_BYTES = 1 << 25
@@ -57,7 +56,7 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
         raise degrees_error("The file's reference system has longitude and latitude for x and y")
     shape = Shape.cloud(points, format, units[0] if units else None)
     if len({unit.removeprefix("us-") for unit in units}) > 1:
-        return replace(shape, height_scale=_METRES[units[1]] / _METRES[units[0]])
+        return replace(shape, height_scale=METRES[units[1]] / METRES[units[0]])
     return shape
 
 
@@ -179,7 +178,5 @@ def _wkt_unit(wkt: str) -> Unit | None:
     for name, metres in _WKT_UNIT.findall(wkt)[-1:]:
         if "SURVEY" in name:  # some writers give it a factor of 1
             return "us-ft"
-        return next(
-            (u for u, size in _METRES.items() if abs(float(metres) / size - 1) < 1e-6), None
-        )
+        return next((u for u, size in METRES.items() if abs(float(metres) / size - 1) < 1e-6), None)
     return None

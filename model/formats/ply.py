@@ -1,7 +1,7 @@
 """PLY, as text and in both byte orders."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,9 +52,12 @@ class Element:
     name: str
     count: int
     properties: list[Property] = field(default_factory=list)
+    column: int | None = None  # a property to read in place of x, y and z
 
     def wanted(self) -> list[int]:
         """Which properties hold geometry: x, y and z, or one list of vertices."""
+        if self.column is not None:
+            return [self.column]
         if not self.count or self.name not in ("vertex", "face", "tristrips"):
             return []
         scalars = {p.name: i for i, p in enumerate(self.properties) if p.length is None}
@@ -93,7 +96,27 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
     order, elements, at = _header(data)
     limits.check("points", sum(each.count for each in elements if each.name == "vertex"))
     limits.check("faces", sum(each.count for each in elements if each.name == "face"))
-    unit, mesh = stated_unit(data[:at]), _Mesh(limits)
+    mesh = _gather(data, order, elements, at, limits)
+    points = join_points(mesh.points)
+    return Shape.mesh(points, mesh.polygons.triangles(points), format, stated_unit(data[:at]))
+
+
+def column(data: bytes, names: re.Pattern[str]) -> tuple[str, NDArray[np.float64]] | None:
+    """The first property of the vertices or faces that has such a name, and whose it is."""
+    data = utf8(data)
+    order, elements, at = _header(data)
+    for owner in (each for each in elements if each.name in ("vertex", "face")):
+        for index, each in enumerate(owner.properties):
+            if each.length is None and names.fullmatch(each.name):
+                wanted = replace(owner, name="vertex", column=index)
+                elements = [wanted if e is owner else replace(e, name="") for e in elements]
+                blocks = _gather(data, order, elements, at, Limits()).points
+                return owner.name, np.concatenate([block[:, 0] for block in blocks])
+    return None
+
+
+def _gather(data: bytes, order: str, elements: list[Element], at: int, limits: Limits) -> _Mesh:
+    mesh = _Mesh(limits)
     if order == "=":
         lines = Lines(data, at)
         for element in elements:
@@ -104,8 +127,7 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
             at = _read_binary(data, at, element, order, mesh)
         if not is_padding(data, at):
             raise surplus("vertices and faces")
-    points = join_points(mesh.points)
-    return Shape.mesh(points, mesh.polygons.triangles(points), format, unit)
+    return mesh
 
 
 def _header(data: bytes) -> tuple[str, list[Element], int]:

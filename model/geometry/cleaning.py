@@ -1,6 +1,7 @@
 """Removing what is not the object: repeated points, far clumps and lone strays."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .kernel import Doubles, Floats, kernel
 from .neighbours import has_company, nearest
@@ -73,10 +74,10 @@ def _squares_about_mean(cloud: Doubles, ranks: Doubles, edge: float) -> Doubles:
     return squares
 
 
-def drop_strays(cloud: Floats, reach: float) -> Floats:
-    """Drop the points of a canonical cloud that lack two others within `reach` spacings."""
+def without_strays(cloud: Floats, reach: float) -> NDArray[np.intp]:
+    """The points of a canonical cloud that have two others within `reach` spacings."""
     probes = scatter(cloud, _PROBES)
     third = nearest(cloud, probes, cloud.shape[1], 4)[:, 3]
     squares = np.square(cloud.take(probes, axis=1) - cloud.take(third, axis=1)).sum(axis=0)
     spacing = float(np.sort(squares)[len(squares) // 2]) ** 0.5
-    return cloud.compress(has_company(cloud, max(reach * spacing, _LEAST_REACH), 2), axis=1)
+    return np.flatnonzero(has_company(cloud, max(reach * spacing, _LEAST_REACH), 2))

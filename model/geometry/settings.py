@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..shape import Unit
+
 
 @dataclass(frozen=True)
 class GeometrySettings:
@@ -14,6 +16,7 @@ class GeometrySettings:
     group_size: int = 16  # centres in a group
     tangent: Literal["barycentre", "radius"] = "radius"  # what a local frame's x axis points from
     stray_reach: float = 3.5  # in median third-neighbour distances
+    unit: Unit | None = None  # if set, size counts, and this is the unit of files that state none
 
     def __post_init__(self) -> None:
         if not 0 < self.tokens <= self.centres <= self.points <= self.candidates:

@@ -26,7 +26,13 @@ def sample_surface(
 
     A stratified draw would be more even than the clouds that models train on, and cost accuracy.
     """
+    rows, u, v = sample_faces(areas, count, seed)
+    a, b, c = vertices[faces[rows].T]
+    return a + np.sqrt(u)[:, None] * (b - a + v[:, None] * (c - b))
+
+
+def sample_faces(areas: Doubles, count: int, seed: int = 0) -> tuple[np.ndarray, Doubles, Doubles]:
+    """The face of each point of `sample_surface`, and two numbers that place it there."""
     shares, u, v = np.random.default_rng(seed).random((3, count))
     ends = np.cumsum(areas)
-    a, b, c = vertices[faces[np.searchsorted(ends, shares * ends[-1])].T]
-    return a + np.sqrt(u)[:, None] * (b - a + v[:, None] * (c - b))
+    return np.searchsorted(ends, shares * ends[-1]), u, v

@@ -57,7 +57,10 @@ class GroupAbstraction(nn.Module):
 
 
 class Encoder(nn.Module):
-    """The local and the global shape code, each (batch, tokens, width), of the same tokens."""
+    """The local and the global shape code, each (batch, tokens, width), of the same tokens.
+
+    The third result holds the two branches' codes of all centres.
+    """
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -70,8 +73,8 @@ class Encoder(nn.Module):
         self.local_group = GroupAbstraction(narrow, config.local_group, wide, posed)
         self.global_group = GroupAbstraction(narrow, config.global_group, wide, posed=False)
 
-    def forward(self, patches: PatchTensors) -> tuple[Tensor, Tensor]:
-        centres, frames, traits, offsets, groups, poses = patches
+    def forward(self, patches: PatchTensors) -> tuple[Tensor, Tensor, list[Tensor]]:
+        centres, frames, traits, offsets, groups, poses, _ = patches
         global_members = None
         if self.global_patch.members is not None:
             global_members = _beside(offsets[..., :3] @ frames.mT, centres[:, :, None])
@@ -83,7 +86,8 @@ class Encoder(nn.Module):
             global_ = self.global_patch(global_members, None)
         starts = torch.arange(groups.shape[0], device=groups.device) * centres.shape[1]
         rows = groups + starts[:, None, None]
-        return self.local_group(local, rows, poses), self.global_group(global_, rows, poses)
+        codes = self.local_group(local, rows, poses), self.global_group(global_, rows, poses)
+        return *codes, [local, global_]
 
 
 def _beside(offsets: Tensor, centre: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ class PatchTensors(NamedTuple):
     offsets: Tensor
     groups: Tensor
     poses: Tensor
+    size: Tensor
 
     @classmethod
     def of(cls, batch: Patches) -> Self:

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ...model.painting import Painting
 from ...model.preparation import MAX_VIEWS
 from ...model.shape import Unit
 from ..errors import Problem
@@ -21,6 +22,12 @@ class EmbedOptions(ReadOptions):
 
 class ClassifyOptions(EmbedOptions):
     top_k: int = Field(5, ge=1, description="Predictions to return.")
+    explain: bool = Field(False, description="Add `saliency`.")
+
+
+class SegmentOptions(EmbedOptions):
+    category: str | None = Field(None, description="Overrides the model's own choice.")
+    output: Literal["json"] | Painting = Field("json", description="Or a coloured file.")
 
 
 class ShapeSummary(BaseModel):
@@ -48,10 +55,32 @@ class Prediction(BaseModel):
     score: float = Field(description="A probability; those of all labels sum to 1.")
 
 
-class Classification(Answer):
-    predictions: list[Prediction] = Field(description="Best first.")
+class Judged(Answer):
     familiarity: float = Field(description="0 to 1: how like the training shapes this one is.")
     unfamiliar: bool = Field(description="It is probably of none of the model's classes.")
+
+
+class Classification(Judged):
+    predictions: list[Prediction] = Field(description="Best first.")
+    element: Literal["point", "face"] | None = Field(None, description="With `explain`.")
+    saliency: list[float] | None = Field(
+        None,
+        description="With `explain`: from 0 to 1, how much each element speaks for the best label, "
+        "in file order. -1 for a dropped one.",
+    )
+
+
+class Segmentation(Judged):
+    category: str
+    score: float = Field(description="The probability of that category.")
+    parts: list[str] = Field(description="All the parts of that category.")
+    shares: list[float] = Field(description="Each part's share of the points, or of the area.")
+    confidences: list[float | None] = Field(description="Each part's mean probability, if present.")
+    colours: list[str] = Field(description="Each part's colour in the coloured files.")
+    element: Literal["point", "face"]
+    labels: list[int] = Field(
+        description="An index into `parts` for each element, in file order. -1 for a dropped one."
+    )
 
 
 class Embedding(Answer):
@@ -86,6 +115,7 @@ class ModelCard(BaseModel):
     name: str
     tasks: list[str]
     labels: list[str]
+    parts: list[str] = Field(description="As `category/part`.")
     hash: str = Field(description="Models with one hash give comparable embeddings.")
     device: Literal["cuda", "cpu"] = Field(description="Where it really runs.")
     data: str = Field(description="What it was trained on.")

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 
 from ...model.answers import Analysis
 from ...model.errors import InputError
+from ...model.painting import MEDIA_TYPES, paint
 from ..errors import problem_of
 from ..upload import Upload
 from . import schemas
@@ -19,25 +20,47 @@ router = APIRouter(prefix="/v1", tags=["shapes"])
 
 _Classify = Annotated[schemas.ClassifyOptions, Query()]
 _Embed = Annotated[schemas.EmbedOptions, Query()]
+_Segment = Annotated[schemas.SegmentOptions, Query()]
 _Answer = Callable[[Analysis], dict[str, Any]]
 
 
 @router.post("/classify", response_model=schemas.Classification, openapi_extra=ONE_SHAPE)
-async def classify(request: Request, options: _Classify) -> Json:
+async def classify(request: Request, options: _Classify) -> Response:
     """Name the object in a point cloud or mesh, in any pose."""
-    return await _one(request, options, "classify", lambda a: a.classification(options.top_k))
+    answer = partial(Analysis.classification, top_k=options.top_k)
+    return await _one(request, options, "classify", lambda a: Json(answer(a)), options.explain)
 
 
 @router.post("/embed", response_model=schemas.Embedding, openapi_extra=ONE_SHAPE)
-async def embed(request: Request, options: _Embed) -> Json:
+async def embed(request: Request, options: _Embed) -> Response:
     """A unit vector for the shape, the same in any pose and at any scale."""
-    return await _one(request, options, "embed", Analysis.embedding)
+    return await _one(request, options, "embed", lambda a: Json(a.embedding()))
+
+
+@router.post(
+    "/segment",
+    response_model=schemas.Segmentation,
+    responses={200: {"content": {kind: {} for kind in MEDIA_TYPES.values()}}},
+    openapi_extra=ONE_SHAPE,
+)
+async def segment(request: Request, options: _Segment) -> Response:
+    """Find the object's category, and a part for each of its points or triangles."""
+
+    def respond(analysis: Analysis) -> Response:
+        if options.output == "json":
+            return Json(analysis.segmentation(options.category))
+        _, parts = analysis.parts(options.category)
+        return Response(paint(parts, options.output), media_type=MEDIA_TYPES[options.output])
+
+    request.app.state.engine.model(options.model, "segment").manifest.category(options.category)
+    return await _one(request, options, "segment", respond, whole=True)
 
 
 @router.post("/batch/classify", response_model=schemas.Classifications, openapi_extra=MANY_SHAPES)
 async def classify_batch(request: Request, options: _Classify) -> Json:
     """Classify many files. Results are in order, and a bad file gets its own `error`."""
-    return await _many(request, options, "classify", lambda a: a.classification(options.top_k))
+    answer = partial(Analysis.classification, top_k=options.top_k)
+    return await _many(request, options, "classify", answer, options.explain)
 
 
 @router.post("/batch/embed", response_model=schemas.Embeddings, openapi_extra=MANY_SHAPES)
@@ -46,26 +69,36 @@ async def embed_batch(request: Request, options: _Embed) -> Json:
     return await _many(request, options, "embed", Analysis.embedding)
 
 
-async def _one(request: Request, options: schemas.EmbedOptions, task: str, answer: _Answer) -> Json:
+async def _one(
+    request: Request,
+    options: schemas.EmbedOptions,
+    task: str,
+    respond: Callable[[Analysis], Response],
+    whole: bool = False,
+) -> Response:
     async with exchange(request) as current:
-        model = current.engine.model(options.model, task)
+        engine, timings = current.engine, current.timings
+        model = engine.model(options.model, task)
         upload = await current.upload(options.format, options.units)
-        work = partial(current.engine.analyse, upload, model, options.views, current.timings)
-        return Json(answer(await current.run(len(upload.data), work)))
+        return await current.run(
+            len(upload.data),
+            lambda: respond(engine.analyse(upload, model, options.views, timings, whole)),
+        )
 
 
 async def _many(
-    request: Request, options: schemas.EmbedOptions, task: str, answer: _Answer
+    request: Request, options: schemas.EmbedOptions, task: str, answer: _Answer, whole: bool = False
 ) -> Json:
     async with exchange(request) as current:
-        model = current.engine.model(options.model, task)
+        engine, timings = current.engine, current.timings
+        model = engine.model(options.model, task)
 
         def result(upload: Upload) -> dict[str, Any]:
             try:
-                analysis = current.engine.analyse(upload, model, options.views, current.timings)
+                analysis = engine.analyse(upload, model, options.views, timings, whole)
+                return {"file": upload.name, **answer(analysis)}
             except InputError as error:
                 return {"file": upload.name, "error": problem_of(error)}
-            return {"file": upload.name, **answer(analysis)}
 
         uploads = await current.uploads(options.format, options.units)
         jobs = [(len(upload.data), partial(result, upload)) for upload in uploads]

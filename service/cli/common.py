@@ -13,6 +13,7 @@ import typer
 from pydantic import ValidationError
 
 from ...model.errors import AnyposeError, InputError
+from ...model.printing import printable
 from ..settings import Settings
 
 if TYPE_CHECKING:
@@ -43,11 +44,6 @@ def complain(message: str) -> None:
     print(f"anypose: {printable(message)}", file=sys.stderr)
 
 
-def printable(text: str) -> str:
-    """A file's name cannot move the cursor or start a line."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 def settings_with(**options: Any) -> Settings:
     """The environment's settings, under the options that were given."""
     return Settings(**{name: value for name, value in options.items() if value not in (None, [])})
@@ -55,6 +51,7 @@ def settings_with(**options: Any) -> Settings:
 
 def find_files(paths: Sequence[Path]) -> list[Path]:
     """Files as given. Of folders, at any depth, the files of a known suffix that are not hidden."""
+    from ...model.folders import files_in, is_shape
     from ...model.formats import FORMATS
 
     found: list[Path] = []
@@ -62,13 +59,7 @@ def find_files(paths: Sequence[Path]) -> list[Path]:
         if not path.is_dir():
             found.append(path)
             continue
-        inside = [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.suffix[1:].lower() in FORMATS
-            and not any(part.startswith(".") for part in file.relative_to(path).parts)
-            and file.is_file()
-        ]
+        inside = [file for file in files_in(path) if is_shape(file)]
         if not inside:
             raise InputError(f"{path} holds no files of a known format: {', '.join(FORMATS)}.")
         found += inside

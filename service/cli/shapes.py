@@ -1,10 +1,12 @@
-"""`anypose classify`, `embed` and `sample`. They need no server."""
+"""`anypose classify`, `segment`, `embed` and `sample`. They need no server."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
@@ -33,10 +35,19 @@ _Views = Annotated[int, typer.Option(min=1, help="Samplings to average over.")]
 _Body = dict[str, Any]
 
 
+class _Options(NamedTuple):
+    model: str | None
+    device: Device | None
+    format: str | None
+    units: str | None
+    views: int
+
+
 def classify(
     paths: _Paths,
     as_json: AsJson = False,
     top_k: Annotated[int, typer.Option(min=1, help="Predictions in each JSON line.")] = 5,
+    explain: Annotated[bool, typer.Option(help="Add saliency to each JSON line.")] = False,
     model: _Model = None,
     device: _Device = None,
     format: _Format = None,
@@ -49,10 +60,9 @@ def classify(
         best = body["predictions"][0]
         return f"{best['label']}\t{best['score']:.3f}" + "\tunfamiliar" * body["unfamiliar"]
 
-    options = {"model": model, "device": device, "format": format, "units": units, "views": views}
-    _answer(
-        paths, "classify", lambda a: a.classification(top_k), None if as_json else line, **options
-    )
+    options = _Options(model, device, format, units, views)
+    shown = None if as_json else line
+    _answer(paths, "classify", lambda a: a.classification(top_k), shown, options, explain)
 
 
 def embed(
@@ -69,8 +79,42 @@ def embed(
     def line(body: _Body) -> str:
         return " ".join(f"{value:.6f}" for value in body["embedding"])
 
-    options = {"model": model, "device": device, "format": format, "units": units, "views": views}
-    _answer(paths, "embed", lambda a: a.embedding(), None if as_json else line, **options)
+    options = _Options(model, device, format, units, views)
+    _answer(paths, "embed", lambda a: a.embedding(), None if as_json else line, options)
+
+
+def segment(
+    paths: _Paths,
+    as_json: AsJson = False,
+    category: Annotated[str | None, typer.Option(help="Overrides the model's choice.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for coloured copies.")] = None,
+    output: Annotated[Literal["ply", "glb", "png"], typer.Option(help="Their format.")] = "ply",
+    model: _Model = None,
+    device: _Device = None,
+    format: _Format = None,
+    units: _Units = None,
+    views: _Views = 1,
+) -> None:
+    """Find the parts in each file: its path, category and each part's share, parted by tabs."""
+    from ...model.painting import paint
+
+    def line(body: _Body) -> str:
+        shares = zip(body["parts"], body["shares"], strict=True)
+        found = ", ".join(f"{part} {share:.0%}" for part, share in shares if share)
+        return f"{body['category']}\t{found}" + "\tunfamiliar" * body["unfamiliar"]
+
+    places = [path.absolute() if path.is_dir() else path.absolute().parent for path in paths]
+    root = os.path.commonpath(map(os.path.normpath, places))
+
+    def keep(path: Path, analysis: "Analysis") -> None:
+        if out:
+            copy = out / f"{os.path.relpath(path, root)}.parts.{output}"
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(paint(analysis.parts(category)[1], output))
+
+    options = _Options(model, device, format, units, views)
+    shown = None if as_json else line
+    _answer(paths, "segment", lambda a: a.segmentation(category), shown, options, True, keep)
 
 
 def _answer(
@@ -78,34 +122,37 @@ def _answer(
     task: str,
     answer: "Callable[[Analysis], _Body]",
     line: Callable[[_Body], str] | None,
-    **options: Any,
+    options: _Options,
+    whole: bool = False,
+    keep: "Callable[[Path, Analysis], None] | None" = None,
 ) -> None:
     from ..engine import Engine
     from ..metrics import Timings
 
-    model, device, views = options.pop("model"), options.pop("device"), options.pop("views")
+    model, device, format, units, views = options
     failed = False
     with reporting_errors():
         files = find_files(paths)
         settings = settings_with(model=model and [model], device=device)
-        with Engine(settings, inline_bytes=sys.maxsize) as engine:
-            chosen = engine.model(None, task)
-            results = work_through(
-                engine,
-                files,
-                lambda u: answer(engine.analyse(u, chosen, views, Timings())),
-                **options,
+        with Engine(settings, inline_bytes=sys.maxsize, task=task) as engine:
+            chosen = engine.model(model and next(iter(engine.models)), task)
+            work = partial(
+                engine.analyse, model=chosen, views=views, timings=Timings(), whole=whole
             )
-            for path, result in results:
+            for path, result in work_through(engine, files, work, format=format, units=units):
                 if isinstance(result, InputError):
                     failed = True
                     complain(f"{path}: {result}")
                     if line is None:
                         print(json.dumps({"file": str(path), "error": problem_of(result)}))
-                elif line is None:
-                    print(json.dumps({"file": str(path), **result}))
+                    continue
+                body = answer(result)
+                if keep:
+                    keep(path, result)
+                if line is None:
+                    print(json.dumps({"file": str(path), **body}))
                 else:
-                    print(f"{printable(str(path))}\t{line(result)}")
+                    print(f"{printable(str(path))}\t{line(body)}")
     raise typer.Exit(failed)
 
 
@@ -122,4 +169,4 @@ def sample(
     print(path)
 
 
-COMMANDS = (classify, embed, sample)
+COMMANDS = (classify, segment, embed, sample)

@@ -11,7 +11,7 @@ from anypose.service.batching import Batcher
 
 
 def echo(views):
-    return Inference(*[np.array(views)] * 3)
+    return Inference(*[np.array(views)] * len(Inference._fields))
 
 
 def test_those_who_wait_share_the_next_batch_and_get_their_own_rows():

@@ -1,9 +1,32 @@
+import json
+
 import h5py
 import numpy as np
 import pytest
 from clouds import cloud_of
+from typer.testing import CliRunner
+
+from anypose.training.cli import app
 
 CLASSES = ("bottle", "chair", "table")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def command():
+    return lambda *arguments: CliRunner().invoke(app, [str(argument) for argument in arguments])
+
+
+@pytest.fixture(scope="session")
+def tiny_options(tiny):
+    changes = [f"--set={name}={json.dumps(value)}" for name, value in tiny.items()]
+    return ["--device=cpu", *changes]
 
 
 @pytest.fixture(scope="session")

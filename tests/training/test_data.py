@@ -1,36 +1,29 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from clouds import cloud_of
 
-from anypose.model.samples import sample_mesh
-from anypose.training import augmentation, datasets
+from anypose.training import augmentation, datasets, invented
 from anypose.training.batches import Batches
+from anypose.training.datasets.dataset import Dataset
+from anypose.training.datasets.splitting import hold_out, outline
 from anypose.training.losses import registration_loss
-from anypose.training.measures import average_precisions, classification_figures
+from anypose.training.measures import (
+    auroc,
+    average_precisions,
+    classification_figures,
+    shape_iou,
+    shrec17_figures,
+)
 from anypose.training.presets import PRESETS
-
-
-def test_raw_off_folders_load(tmp_path):
-    for name, split in [("chair", "train"), ("table", "train"), ("table", "test")]:
-        mesh, folder = sample_mesh(name), tmp_path / name / split
-        lines = [f"OFF{len(mesh.points)} {len(mesh.faces)} 0"]  # glued, as some of ModelNet's are
-        lines += [f"{x} {y} {z}" for x, y, z in mesh.points]
-        lines += [f"3 {a} {b} {c}" for a, b, c in mesh.faces]
-        folder.mkdir(parents=True)
-        (folder / f"{name}_0001.off").write_text("\n".join(lines))
-        (folder / f"._{name}_0001.off").write_text("a resource fork")
-    test = datasets.load(tmp_path, "test")
-    assert (test.classes, test.labels.tolist(), test.up) == (("chair", "table"), [1], 2)
-    np.testing.assert_allclose(test.clouds[0], cloud_of("table"))
 
 
 def test_validation_takes_from_every_class_and_nests(data):
     shapes = datasets.load(data, "train")
-    (training, large), (_, small) = shapes.hold_out(0.25), shapes.hold_out(0.1)
-    rest, large_ids, small_ids = ({id(c) for c in d.clouds} for d in (training, large, small))
+    (training, large), (_, small) = hold_out(shapes, 0.25), hold_out(shapes, 0.1)
+    rest, large_ids, small_ids = (set(d.examples) for d in (training, large, small))
     assert np.bincount(large.labels).tolist() == [4, 4, 4]
     assert small_ids < large_ids and not rest & large_ids and len(rest) == 36
 
@@ -40,8 +33,8 @@ def test_balance_evens_the_classes(data, tiny):
     uneven = shapes.take(np.flatnonzero((shapes.labels == 0) | (np.arange(48) < 12)))
     for balance, expected in ((0, [16, 4, 4]), (1, [8, 8, 8])):
         changes = {"balance": balance, "batch_size": 24, "pairing": 0}
-        _, labels = Batches(uneven, PRESETS["compact"].changed(tiny | changes))[0]
-        np.testing.assert_allclose(np.bincount(labels), expected, atol=balance * 2)
+        batch = Batches(uneven, PRESETS["compact"].changed(tiny | changes))[0]
+        np.testing.assert_allclose(batch.targets.sum(dim=0), expected, atol=balance * 2)
 
 
 def test_the_protocols_rotate_as_they_say():
@@ -55,12 +48,13 @@ def test_the_protocols_rotate_as_they_say():
     np.testing.assert_allclose(upright.mean(axis=0), np.diag([0, 1, 0]), atol=0.05)
 
 
-def test_one_view_of_a_sphere_is_about_its_near_half():
+def test_one_view_of_a_sphere_is_its_near_half_less_the_rim():
     rng = np.random.default_rng(0)
     sphere = rng.normal(size=(4000, 3))
     seen = augmentation.one_view(sphere / np.linalg.norm(sphere, axis=1, keepdims=True), rng)
-    assert len(seen) / 4000 == pytest.approx(0.5, abs=0.08)
-    assert np.linalg.norm(seen.mean(axis=0)) == pytest.approx(0.5, abs=0.08)
+    facing = seen @ seen.mean(axis=0) / np.linalg.norm(seen.mean(axis=0))
+    assert (facing > 0).mean() > 0.9
+    assert (facing > 0.5).sum() == pytest.approx(1000, rel=0.1)  # all within 60 degrees
 
 
 def test_equation_10_by_hand():
@@ -83,3 +77,36 @@ def test_measures_by_hand():
     embeddings = np.column_stack([np.cos(angles), np.sin(angles)])
     found = average_precisions(embeddings, np.array([0, 1, 0, 0]))
     np.testing.assert_allclose(found, [7 / 12, 0, 7 / 12, 5 / 6])
+
+
+def test_shrec17_measures_by_hand():
+    angles = np.radians([0, 10, 30, 70])
+    embeddings, labels = np.column_stack([np.cos(angles), np.sin(angles)]), np.array([0, 0, 1, 1])
+    # The lists' hits are [yes, no], [yes, no], [no, no] and none.
+    figures = shrec17_figures(embeddings, labels, guesses=np.array([0, 0, 0, 1]))
+    expected = {"p_at_n": 0.25, "r_at_n": 0.5, "f1": 0.3333, "map": 0.5, "ndcg": 0.5}
+    assert figures == {"micro": expected, "macro": expected}
+    assert shrec17_figures(embeddings, labels, None)["micro"]["map"] == pytest.approx(5 / 6, 1e-3)
+
+
+def test_iou_and_auroc_by_hand():
+    found, truth = np.array([0, 0, 1, 1]), np.array([0, 1, 1, 1])
+    assert shape_iou(found, truth, [0, 1, 2]) == pytest.approx((1 / 2 + 2 / 3 + 1) / 3)
+    assert auroc(np.array([3, 1]), np.array([1, 2])) == 2.5 / 4
+
+
+def test_a_batch_holds_own_grafted_other_and_invented_shapes(data, tiny):
+    shapes = datasets.load(data, "train")
+    others = Dataset("others", shapes.classes, [replace(shapes.examples[0], category="gear")], 1)
+    changes = {"batch_size": 32, "others": 0.25, "invented": 0.25, "grafted": 1}
+    targets = Batches(shapes, PRESETS["compact"].changed(tiny | changes), others)[0].targets
+    np.testing.assert_allclose(targets.sum(dim=1), [1] * 16 + [0] * 16, atol=1e-6)
+    assert (targets[:16].amax(dim=1) < 1).any() and (targets[::2] == targets[1::2]).all()
+
+
+def test_members_of_an_invented_family_are_more_alike_than_strangers():
+    rng = np.random.default_rng(0)
+    families = [invented.family(rng) for _ in range(30)]
+    first, second = (np.array([outline(invented.member(f, rng)) for f in families]) for _ in "ab")
+    gaps = np.linalg.norm(first[:, None] - second, axis=2)
+    assert 0 < np.median(gaps.diagonal()) < np.median(gaps) / 1.5

@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 
@@ -6,22 +7,15 @@ import pytest
 import torch
 from clouds import stl_of
 from serving import app_client
-from typer.testing import CliRunner
 
 from anypose.model.bundle import Bundle
-from anypose.training import export, loop
-from anypose.training.cli import app
+from anypose.training import fitting, loop
 from anypose.training.trainer import Trainer
 
 
-def command(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments])
-
-
 @pytest.fixture(scope="module")
-def fit(data, tiny):
-    changes = [f"--set={name}={json.dumps(value)}" for name, value in tiny.items()]
-    return lambda out, *more: command("fit", data, "--out", out, "--device=cpu", *changes, *more)
+def fit(command, data, tiny_options):
+    return lambda out, *more: command("fit", data, "--out", out, *tiny_options, *more)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +32,7 @@ def restored(out):
 
 @pytest.fixture
 def no_export(monkeypatch):
-    monkeypatch.setattr(export, "export", lambda *_: Bundle.open())
+    monkeypatch.setattr(fitting, "_publish", lambda *_: Bundle.open())
 
 
 def test_a_tiny_model_trains_exports_and_serves(trained):
@@ -49,11 +43,14 @@ def test_a_tiny_model_trains_exports_and_serves(trained):
         shipped = client.post("/v1/embed?model=modelnet40-compact", content=stl_of("chair"))
         assert shipped.json()["model"] == "modelnet40-compact"
         assert client.get("/v1/models").json()["models"][0]["terms"] == "Generated."
+        assert (
+            client.post("/v1/segment", content=stl_of("chair")).json()["model"] == "parts-compact"
+        )
     assert b"site-packages" not in (trained / "model.onnx").read_bytes()
 
 
 @pytest.mark.parametrize("protocol", ["z", "so3"])
-def test_evaluate_measures_and_records(trained, data, protocol):
+def test_evaluate_measures_and_records(command, trained, data, protocol):
     before = Bundle.open(trained).hash
     result = command("evaluate", trained, data, "--protocol", protocol, "--stress", "--record")
     figures = json.loads(result.stdout)
@@ -64,7 +61,7 @@ def test_evaluate_measures_and_records(trained, data, protocol):
     assert bundle.hash == before
 
 
-def test_export_from_the_checkpoint_gives_the_same_weights(trained, tmp_path):
+def test_export_from_the_checkpoint_gives_the_same_weights(command, trained, tmp_path):
     assert command("export", f"{trained}.checkpoint.pt", "--out", tmp_path).exit_code == 0
     assert Bundle.open(tmp_path).read("weights.safetensors") == (
         Bundle.open(trained).read("weights.safetensors")
@@ -91,6 +88,35 @@ def test_a_killed_run_resumes_to_the_same_weights(fit, tmp_path, monkeypatch, no
     torch.testing.assert_close(whole, killed)
 
 
+def test_two_processes_share_a_run(data, tiny_options, tmp_path):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launch += ["--master-addr=127.0.0.1", f"--master-port={free_port()}", "-m", "anypose.training"]
+    options = ["--out", tmp_path / "two", "--epochs=40", "--workers=0", *tiny_options]
+    result = subprocess.run([*launch, "fit", data, *options], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["validation"]["accuracy"] >= 0.9  # printed once
+    assert restored(tmp_path / "two").progress.step == 40 * 2  # alone, an epoch takes 3 steps
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@pytest.mark.parametrize("name", ["robustness", "saliency", "protocols"])
+def test_experiments_give_figures_and_a_plot(command, name, trained, data, tiny_options, tmp_path):
+    options = ("--out", tmp_path, "--model", trained, "--epochs", 1, *tiny_options)
+    figures = json.loads(command("experiment", name, data, *options).stdout)
+    assert figures == json.loads((tmp_path / f"{name}.json").read_text())
+    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    if name == "robustness":
+        assert figures["noise"]["0"] == figures["outliers"]["0"] >= 0.9
+    elif name == "saliency":
+        assert figures["worst_shape"] < 0.01
+    else:
+        assert figures["z/z"] == figures["z/SO(3)"]
+
+
 def test_minutes_end_the_schedule_and_from_continues_the_weights(fit, trained, tmp_path, no_export):
     options = ("--from", trained, "--minutes", 0.02, "--workers", 0, "--set", "learning_rate=0")
     assert fit(tmp_path / "more", *options).exit_code == 0
@@ -102,7 +128,7 @@ def test_minutes_end_the_schedule_and_from_continues_the_weights(fit, trained, t
     )
 
 
-def test_mistakes_get_one_line(fit, data, tmp_path):
+def test_mistakes_get_one_line(command, fit, data, tmp_path):
     for result, cause in [
         (fit(tmp_path / "a", "--set", "depth=3"), "no setting 'depth'"),
         (fit(tmp_path / "a", "--set", "blocks=many"), "blocks must be"),

@@ -22,10 +22,10 @@ def test_it_learns_and_exports(name, data, tiny, tmp_path):
     preset = PRESETS["paper"].changed(changes | {"dropout": 0})
     shapes = datasets.load(data, "test")
     trainer, batch = trainer_of(preset, shapes), Batches(shapes, preset)[0]
-    losses = [trainer.step(*batch) for _ in range(3)]
+    losses = [trainer.step(batch) for _ in range(3)]
     assert losses[-1] < losses[0]
     assert [key for key, p in trainer.modules.named_parameters() if p.grad is None] == []
-    bundle = export(trainer, shapes, tmp_path)  # which checks ONNX against torch
+    bundle, _ = export(trainer, shapes, None, tmp_path)  # which checks ONNX against torch
     assert bundle.manifest.network.items() >= TABLE_5.get(name, {}).items()
 
 

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from clouds import cloud_of
 
-from anypose.model.geometry.cleaning import drop_far, drop_strays
+from anypose.model.geometry.cleaning import drop_far, without_strays
 from anypose.model.geometry.global_frame import canonical
 
 
 def cleaned(points):
-    return drop_strays(canonical(drop_far(points.T.copy())), 3.5).T
+    cloud = canonical(drop_far(points.T.copy()))
+    return cloud.T[without_strays(cloud, 3.5)]
 
 
 @pytest.mark.parametrize("distance", [5, 1e4, 3e38])

@@ -8,6 +8,7 @@ import secrets
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,10 +37,13 @@ class Server:
         (folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(folder, self._user)
-        self._run("initdb", "-U", "anypose", "-A", "password", "-E", "UTF8", "--pwfile=password")
+        self._run(
+            "initdb", "-U", "anypose", "-A", "password", "-E", "UTF8", "--pwfile=password", "-N"
+        )
 
     def start(self):
         options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
+        options += " -c recovery_init_sync_method=syncfs" * (sys.platform == "linux")
         self._run("pg_ctl", "start", "--wait", "--log", "log", "-o", options)
 
     def crash(self):
@@ -47,12 +51,12 @@ class Server:
         self._run("pg_ctl", "stop", "--wait", "--mode", "immediate")
 
     def new_database(self):
-        """Its URL."""
-        url = f"postgresql://anypose:{PASSWORD}@127.0.0.1:{self._port}/"
+        """The URL of what serves as one: a new schema, which is far quicker to make."""
+        url = f"postgresql://anypose:{PASSWORD}@127.0.0.1:{self._port}/postgres"
         name = f"test_{secrets.token_hex(4)}"
-        with psycopg.connect(url + "postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return url + name
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE EXTENSION IF NOT EXISTS vector; CREATE SCHEMA {name}")
+        return f"{url}?options=-csearch_path%3D{name},public"
 
     def _run(self, program, *arguments):
         subprocess.run(

@@ -65,8 +65,8 @@ def ingest(
             files = {i: f for i, f in files.items() if f.path.resolve() != metadata.resolve()}
             located = {id: file.path for id, file in files.items()}
             sheet = read_sheet(metadata, located, encoding, decimal, text or ())
-        for stray in sheet.strays:
-            complain(f"{metadata}: {stray}.")
+        for doubt in sheet.doubts:
+            complain(f"{metadata}: {doubt}.")
         run = _Run.begin(client, name, sheet, units, keep_files)
         with progress_bar("Storing") as show:
             for done, (file, outcome, body) in enumerate(run.store(files, parallel), 1):

@@ -36,7 +36,7 @@ class _Row(NamedTuple):
 @dataclass(frozen=True)
 class Sheet:
     fields: dict[str, dict[str, Any]]  # by id; None for an empty cell
-    strays: list[str]  # what to tell of the rows that name no file
+    doubts: list[str]  # rows that name no file, and text among numbers
 
     def over(self, id: str, stored: dict[str, Any]) -> dict[str, Any]:
         """The sheet decides the fields that it has columns for, and leaves the rest."""
@@ -83,7 +83,7 @@ def _read(
     _check_layout(content, delimiter, names, rows)
     if unknown := set(text) - set(names):
         raise InputError(f"It has no column {min(unknown)!r}. It has: {', '.join(names)}.")
-    named, strays = [], []
+    named, doubts = [], []
     for row in rows:
         if len(ids := find(row.cells[key])) > 1:
             raise InputError(
@@ -91,7 +91,7 @@ def _read(
                 "Write its folder and suffix too."
             )
         named += [(id, row) for id in ids]
-        strays += [f"line {row.line}: no file is named {row.cells[key]!r}"] * (not ids)
+        doubts += [f"line {row.line}: no file is named {row.cells[key]!r}"] * (not ids)
     if not named:
         raise InputError(
             f"Nothing in its column {names[key]!r} names one of the files. Write their paths "
@@ -114,7 +114,15 @@ def _read(
         }
         if fields.setdefault(id, values) != values:
             raise InputError(f"Line {line} is a second, different row for {id}. Keep one of them.")
-    return Sheet(fields, strays)
+    for name in columns:
+        column = {row.line: fields[id][name] for id, row in named}
+        words = [(line, value) for line, value in column.items() if isinstance(value, str)]
+        if any(type(value) in (int, float) for value in column.values()):
+            doubts += [
+                f"line {line}: {word!r} stays text, among the numbers of {name!r}"
+                for line, word in words[:3]
+            ]
+    return Sheet(fields, doubts)
 
 
 def _tables(content: str, delimiter: str) -> Iterator[tuple[list[str], int, list[_Row]]]:

@@ -98,8 +98,8 @@ class Database(ABC):
     def migrate(self) -> None:
         with self.writing() as transaction:
             self.lock_catalogue(transaction)
-            transaction.run("CREATE TABLE IF NOT EXISTS versions (version INTEGER PRIMARY KEY)")
-            found = transaction.value("SELECT max(version) FROM versions") or 0
+            transaction.run("CREATE TABLE IF NOT EXISTS anypose (version INTEGER PRIMARY KEY)")
+            found = transaction.value("SELECT max(version) FROM anypose") or 0
             if found > VERSION:
                 raise SetupError(
                     f"The stored data has format {found}, and this release reads up to {VERSION}. "
@@ -108,7 +108,7 @@ class Database(ABC):
             for version, statements in enumerate(MIGRATIONS[found:], found + 1):
                 for statement in statements:
                     transaction.run(statement.format(**self.types))
-                transaction.run("INSERT INTO versions VALUES (?)", [version])
+                transaction.run("INSERT INTO anypose VALUES (?)", [version])
 
     def close(self) -> None:
         while self._idle:

@@ -47,7 +47,8 @@ class PgvectorIndex(Index):
         megabytes = 64 + max(50 * lists, 10_000) * (space.width + lists) * 5 // 10**6
         with self.database.explained(), closing(self.database.connect()) as connection:
             alone = Transaction(connection, self.database.mark)
-            if not alone.value(f"SELECT pg_try_advisory_lock({LOCKS}, {space.key})"):
+            table = f"'{space.table}'::regclass::oid::int"
+            if not alone.value(f"SELECT pg_try_advisory_lock({LOCKS}, {table})"):
                 return
             current = alone.value(f"SELECT rebuild_at FROM spaces WHERE key = {space.key}")
             if current != space.rebuild_at:

@@ -72,9 +72,10 @@ class Postgres(Database):
                 f"The database is away ({cause}). Try again in a moment; if it lasts, check the "
                 "server that --database-url names."
             )
-        if isinstance(error, errors.InsufficientPrivilege | errors.FeatureNotSupported):
+        unfit = errors.InsufficientPrivilege | errors.FeatureNotSupported | errors.DuplicateTable
+        if isinstance(error, unfit | errors.InvalidSchemaName | errors.UndefinedFile):
             return UnavailableError(
-                f"The database refuses ({cause}). It needs PostgreSQL 16 or newer, the extension "
+                f"The database refuses ({cause}). anypose needs one of its own, with the extension "
                 "`vector`, and a user who may create tables."
             )
         return error
@@ -87,6 +88,8 @@ class Postgres(Database):
 
     def migrate(self) -> None:
         with self.writing() as transaction:
+            if int(transaction.value("SHOW server_version_num")) < 160000:
+                raise SetupError("The database is older than PostgreSQL 16. Upgrade it.")
             self.lock_catalogue(transaction)
             transaction.run("CREATE EXTENSION IF NOT EXISTS vector")
         super().migrate()

@@ -60,7 +60,7 @@ class Store:
     def check(self) -> None:
         """Raise unless the database answers."""
         with self.database.reading(lengthy=True) as transaction:
-            transaction.rows("SELECT version FROM versions")
+            transaction.rows("SELECT version FROM anypose")
 
     def sweep(self) -> None:
         self.index.forget_all_but(self.catalogue.sweep())

@@ -43,7 +43,7 @@ def read(tmp_path):
 )
 def test_the_ways_that_people_save_a_sheet_give_the_same_fields(read, content, saved_as):
     sheet = read(content, saved_as)
-    assert (sheet.fields, sheet.strays) == (EXPECTED, [])
+    assert (sheet.fields, sheet.doubts) == (EXPECTED, [])
 
 
 @pytest.mark.parametrize(
@@ -79,4 +79,10 @@ def test_a_sheet_leaves_the_fields_that_it_has_no_column_for(read):
     stored = {"note": "old", "owner": None}
     assert sheet.over("nut.step", stored) == {"id": "12E3", "sold": True, "owner": None}
     assert sheet.over("Düse.stl", stored) == stored
-    assert sheet.strays == ["line 3: no file is named 'bolt'"]
+    assert sheet.doubts == ["line 3: no file is named 'bolt'"]
+
+
+def test_text_among_numbers_is_kept_and_told(read):
+    sheet = read("file,mass\nnut,2\nDüse,(12.5)")
+    assert sheet.fields["Düse.stl"] == {"mass": "(12.5)"}
+    assert sheet.doubts == ["line 3: '(12.5)' stays text, among the numbers of 'mass'"]

@@ -13,6 +13,7 @@ RUN find /opt/anypose/lib/*/site-packages/anypose -name '*.py' -exec touch -d @1
 
 FROM python:3.11-slim
 COPY --from=build /opt/anypose /opt/anypose
+COPY docker/with-kernels /opt/anypose/bin/with-kernels
 ENV PATH=/opt/anypose/bin:$PATH
 ENV NUMBA_CACHE_DIR=/var/cache/anypose
 ENV ANYPOSE_HOST=0.0.0.0
@@ -20,9 +21,9 @@ ENV ANYPOSE_DATA_DIR=/data
 RUN useradd --uid 10001 anypose && install -d -o anypose /data /var/cache/anypose
 USER 10001
 # Compile the kernels now, not at each start.
-RUN python -c "import anypose.service.preload"
+RUN with-kernels python -c "import anypose.service.preload"
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=15s --start-period=60s CMD ["python", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.getenv('ANYPOSE_PORT', 8000))); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
-ENTRYPOINT ["anypose"]
+ENTRYPOINT ["with-kernels", "anypose"]
 CMD ["serve"]

@@ -1,4 +1,4 @@
-"""The time of an answer, as a share of the published model's arithmetic on the same core.
+"""Every feature's time, in process, over HTTP and on the command line, on small and large inputs.
 
     python benchmarks/speed.py
 
@@ -7,207 +7,153 @@ and so a floor for its time. Every input is new to the service. Run it on an idl
 code is 1 if a target is missed.
 """
 
-import os
+from harness import (
+    ANYPOSE,
+    RNG,
+    Table,
+    clouds,
+    connect,
+    form,
+    median,
+    npy,
+    post,
+    service,
+    times,
+    xyz,
+)
 
-# Before NumPy loads: one thread, and the kernels that OpenBLAS itself picks for this CPU.
-os.environ.pop("OPENBLAS_CORETYPE", None)
-os.environ.pop("OPENBLAS_L2_SIZE", None)
-os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
-
-import http.client
-import io
+# isort: split
 import json
-import socket
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+import tracemalloc
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from anypose.model import load
-from anypose.model.geometry.summary import measure
-from anypose.model.samples import SAMPLES, sample_mesh
-from anypose.service.engine import Engine
-from anypose.service.metrics import Timings
-from anypose.service.settings import Settings
-from anypose.service.upload import Upload
+from anypose.model import formats, load
 
-ANYPOSE = [sys.executable, "-m", "anypose.service"]
-CLIENTS = 8
-RNG = np.random.default_rng(0)
+MATRIX = RNG.random((1316, 1316), "f4")
+LARGE = 1_000_000
+Work = Callable[[Any], object]
 
 
-def clouds(count: int, points: int = 2048) -> list[np.ndarray]:
-    """Generated shapes, each sampled, stretched and turned anew."""
-    meshes, made = [sample_mesh(name) for name in SAMPLES], []
-    for index, seed in enumerate(RNG.integers(2**31, size=count)):
-        _, (cloud,) = measure(meshes[index % len(meshes)], points, range(seed, seed + 1))
-        turn = np.linalg.qr(RNG.normal(size=(3, 3))).Q
-        made.append((RNG.permutation(cloud) * RNG.uniform(0.8, 1.2, 3) @ turn).astype("f4"))
-    return made
+def in_turns(inputs: list[Any], *works: Work) -> list[float]:
+    """The median time of each, taken in turns so that all meet the same machine."""
+    spans: list[list[float]] = [[] for _ in works]
+    for turn in range(5):
+        for work, found in zip(works, spans, strict=True):
+            found += times(work, range(3) if work is product else inputs[turn::5])
+    return [statistics.median(found) for found in spans]
 
 
-def saved(save: Callable[..., None], cloud: np.ndarray) -> bytes:
-    file = io.BytesIO()
-    save(file, cloud)
-    return file.getvalue()
+def product(_: object) -> None:
+    MATRIX @ MATRIX
 
 
-npy = partial(saved, np.save)
-xyz = partial(saved, partial(np.savetxt, fmt="%.6f"))
+def against_the_product(port: int) -> None:
+    model, table = load(device="cpu"), Table("2,048 points", "Median, ms", "Of the product")
 
+    def row(name: str, work: Work, inputs: list[Any], target: int = 0) -> None:
+        yardstick, seconds = in_turns(inputs, product, work)
+        cells = name, f"{1e3 * seconds:.2f}", f"1/{yardstick / seconds:.1f}"
+        table.row(*cells, target=f"1/{target}" * (target > 0), met=seconds * target <= yardstick)
 
-def form(data: bytes) -> bytes:
-    head = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a.npy"\r\n\r\n'
-    return head + data + b"\r\n--edge--\r\n"
-
-
-def times(work: Callable[[Any], object], inputs: Iterable[Any]) -> list[float]:
-    spans = []
-    for item in inputs:
-        start = time.perf_counter()
-        work(item)
-        spans.append(time.perf_counter() - start)
-    return spans
-
-
-def median(work: Callable[[Any], object], inputs: Iterable[Any]) -> float:
-    return statistics.median(times(work, inputs))
-
-
-def connect(port: int) -> closing[http.client.HTTPConnection]:
-    return closing(http.client.HTTPConnection("127.0.0.1", port))
-
-
-def post(
-    connection: http.client.HTTPConnection,
-    body: bytes,
-    route: str = "classify",
-    kind: str = "application/octet-stream",
-) -> None:
-    connection.request("POST", f"/v1/{route}", body, {"Content-Type": kind})
-    response = connection.getresponse()
-    answer = response.read()
-    if response.status != 200:
-        raise RuntimeError(answer)
-
-
-@contextmanager
-def service() -> Iterator[int]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    start = time.perf_counter()
-    command = [*ANYPOSE, "serve", "--port", str(port), "--device", "cpu"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.02)
-            print(f"| Start of the service, kernels cached | {time.perf_counter() - start:.1f} s |")
-            yield port
-        finally:
-            process.terminate()
-
-
-def latencies(port: int) -> bool:
-    model, matrix = load(device="cpu"), RNG.random((1316, 1316), "f4")
-    print("\n| Request | Median, ms | Of the product | Target |\n| --- | ---: | ---: | --- |")
-    met = True
-
-    def row(name: str, work: Callable[[Any], object], inputs: list[Any], target: int = 0) -> None:
-        nonlocal met
-        products, spans = [], []
-        for turn in range(5):  # in turns, so that both meet the same machine
-            products += times(lambda _: matrix @ matrix, range(3))
-            spans += times(work, inputs[turn::5])
-        product, seconds = statistics.median(products), statistics.median(spans)
-        verdict = f"1/{target}: {'met' if seconds * target <= product else 'MISSED'}" * (target > 0)
-        met &= seconds * target <= product
-        print(f"| {name} | {1e3 * seconds:.2f} | 1/{product / seconds:.1f} | {verdict} |")
-
-    row("The product itself", lambda _: matrix @ matrix, [None] * 9)
-    row("In process: classify, 2,048 points", model.classify, clouds(500), target=10)
-    row("In process: embed, 2,048 points", model.embed, clouds(500))
-    row("In process: 100,000 points", model.classify, clouds(20, 100_000))
-    row("In process: 1,000,000 points", model.classify, clouds(5, 1_000_000))
+    row("In process: classify", model.classify, clouds(500), target=10)
     with connect(port) as connection:
         send = partial(post, connection)
-        row("HTTP: classify, 2,048 points, raw NPY", send, [*map(npy, clouds(500))], target=8)
-        row("HTTP: embed", partial(send, route="embed"), [*map(npy, clouds(500))])
-        multipart = partial(send, kind="multipart/form-data; boundary=edge")
-        row("HTTP: as a multipart form", multipart, [form(npy(c)) for c in clouds(300)])
-        row("HTTP: as XYZ text", send, [*map(xyz, clouds(100))])
-        row(
-            "HTTP: as JSON",
-            send,
-            [json.dumps({"points": c.tolist()}).encode() for c in clouds(100)],
+        row("HTTP: classify, raw NPY", send, [*map(npy, clouds(1000))], target=8)
+        row("as a multipart form", send, [form(npy(cloud)) for cloud in clouds(300)])
+        row("as XYZ text", send, [*map(xyz, clouds(100))])
+        row("as JSON", send, [json.dumps({"points": c.tolist()}).encode() for c in clouds(100)])
+
+
+def segmentation() -> None:
+    model, table = load(device="cpu"), Table("Segmentation, in process", "Result")
+    classifying, seconds = in_turns(clouds(300), model.classify, model.segment)
+    result = f"{1e3 * seconds:.2f} ms, {seconds / classifying:.1f} classifications"
+    table.row("2,048 points", result, target="3", met=seconds <= 3 * classifying)
+    for count in (LARGE // 10, LARGE, 4 * LARGE):
+        files = [*map(npy, clouds(3, count))]
+        more = median(model.segment, files) - median(formats.read, files)
+        tracemalloc.start()
+        model.segment(files[0])
+        result = (
+            f"{more:.2f} s more than reading; {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
         )
-        row("HTTP: 1,000,000 points, raw NPY", send, [*map(npy, clouds(5, 1_000_000))])
-    return met
+        tracemalloc.stop()
+        aimed = count == LARGE
+        table.row(f"{count:,} points", result, target="1 s" * aimed, met=more <= 1 or not aimed)
 
 
-def under_load(port: int) -> None:
-    bodies = [*map(npy, clouds(3000))]
+def routes(port: int) -> None:
+    table = Table("Route", "2,048 points, ms", "1,000,000 points, ms")
+    sizes = [clouds(40), clouds(3, LARGE)]
+    with connect(port) as connection:
 
-    def client(share: list[bytes]) -> list[float]:
-        with connect(port) as connection:
-            return times(partial(post, connection), share)
+        def row(
+            route: str, body: Callable[[np.ndarray], bytes] = npy, method: str = "POST"
+        ) -> None:
+            def send(item: tuple[int, bytes]) -> None:
+                post(connection, item[1], route.format(id=f"{len(item[1])}-{item[0]}"), method)
 
-    def rate(work: Callable[[], object]) -> float:
-        return len(bodies) / median(lambda _: work(), range(1))
+            spans = [median(send, [*enumerate(map(body, each))]) for each in sizes]
+            table.row(f"`{route}`", *(f"{1e3 * span:,.1f}" for span in spans))
 
-    with Engine(Settings(device="cpu")) as engine, ThreadPoolExecutor(CLIENTS) as pool:
-        analyse = partial(engine.analyse, model=engine.model(None, "classify"), views=1)
-        jobs = [partial(analyse, Upload(body), timings=Timings()) for body in bodies]
-        direct = rate(lambda: [f.result() for f in [engine.submit(0, job) for job in jobs]])
-        served = rate(lambda: [*pool.map(client, (bodies[i::CLIENTS] for i in range(CLIENTS)))])
-        print("\n| Under load | Result |\n| --- | --- |")
-        print(
-            f"| The engine in process, {engine.settings.workers} workers | {direct:.0f} a second |"
-        )
-        print(f"| HTTP, {CLIENTS} clients | {served:.0f} a second, {served / direct:.0%} of that |")
-
-        quiet = np.quantile(client(bodies[:1000]), 0.99)
-        large, busy = pool.submit(client, [xyz(clouds(1, 350_000)[0]) * 10]), []
-        while not large.done():
-            busy += client(bodies[:50])
-        large.result()
-        loaded = np.quantile(busy, 0.99)
-        print(
-            f"| 99th percentile of small requests beside a 100 MB XYZ | {1e3 * loaded:.1f} ms, "
-            f"{loaded / quiet:.1f} times that without |"
-        )
+        for route in ("classify", "classify?explain=true", "embed", "segment", "preview"):
+            row(route)
+        for output in ("ply", "glb", "png"):
+            row(f"segment?output={output}")
+        row("batch/classify", lambda cloud: form(*[npy(cloud)] * 8))
+        row("compare", lambda cloud: form(source=npy(np.roll(cloud, 1, axis=1)), target=npy(cloud)))
+        row("collections/c/shapes/{id}", method="PUT")
+        row("collections/c/search")
+        row("collections/c/search?verify=true")
 
 
-def command_line() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        for index, cloud in enumerate(clouds(2000)):
-            np.save(Path(folder, str(index)), cloud)
-        for name, path in (("one file", Path(folder, "0.npy")), ("2,000 files", folder)):
-            command = [*ANYPOSE, "classify", "--device", "cpu", path]
-            run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
-            print(f"| `anypose classify`, {name} | {median(run, [command] * 3):.1f} s |")
+def commands(port: int) -> None:
+    table = Table(
+        "Command", "One small file, s", "One of 1,000,000 points, s", "500 small files, s"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [Path(scratch, name) for name in ("small", "large", "many")]
+        for folder, shapes in zip(folders, (clouds(1), clouds(1, LARGE), clouds(500)), strict=True):
+            folder.mkdir()
+            for index, cloud in enumerate(shapes):
+                np.save(folder / str(index), cloud)
+        variables = os.environ | {"ANYPOSE_DEVICE": "cpu", "XDG_CACHE_HOME": scratch}
+        run = partial(subprocess.run, check=True, capture_output=True, env=variables)
+        remote = ["--collection=c", f"--url=http://127.0.0.1:{port}"]
+        for name in ("classify", "embed", "segment", "duplicates", "ingest", "search", "compare"):
+            options = remote * (name in ("ingest", "search"))
+            files = {"search": 1, "compare": 2}.get(name)
+            paths = (
+                [[f / "0.npy"] * files for f in folders[:2]] if files else [[f] for f in folders]
+            )
+            spans = times(run, [[*ANYPOSE, name, *each, *options] for each in paths])
+            table.row(f"`{name}`", *[*(f"{span:.1f}" for span in spans), ""][:3])
 
 
-def main() -> bool:
-    with Engine(Settings(device="cpu")) as engine:
-        engine.warm_up()  # fills the kernels' cache
-    print("| Command | Time |\n| --- | ---: |")
-    command_line()
-    with service() as port:
-        met = latencies(port)
-        under_load(port)
-    return met
+def main() -> None:
+    table = Table("Start of the service", "Seconds")
+    with tempfile.TemporaryDirectory() as empty, service(NUMBA_CACHE_DIR=empty) as first:
+        table.row("The first", f"{first.seconds:.1f}", target="30", met=first.seconds <= 30)
+    with service():
+        pass  # fills the kernels' usual cache
+    with service() as (port, _, seconds):
+        table.row("With the kernels cached", f"{seconds:.1f}", target="3", met=seconds <= 3)
+        against_the_product(port)
+        segmentation()
+        routes(port)
+        commands(port)
 
 
 if __name__ == "__main__":
-    sys.exit(not main())
+    main()
+    sys.exit(not Table.met)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
+from .binding import BoundSession
 from .errors import BundleError, DeviceError
 from .geometry.kernel import Floats
 from .geometry.patches import Patches, stack
@@ -50,7 +51,7 @@ class Session:
                     ) from error
         self.device = "cpu"
         try:
-            self._open(graph, [_CPU])
+            self._take(_open(graph, [_CPU]))
             self.run([example])
         except Exception as error:
             raise BundleError(f"The bundle's graph does not run: {error}") from error
@@ -63,24 +64,31 @@ class Session:
         with contextlib.redirect_stdout(io.StringIO()):
             onnxruntime.preload_dlls()
             # TF32 keeps 10 bits, which would let pose and batch size show in the answers.
-            self._open(graph, [(_CUDA, {"use_tf32": 0}), _CPU])
+            self._take(_open(graph, [(_CUDA, {"use_tf32": 0}), _CPU]))
         if _CUDA not in self._session.get_providers():
             raise DeviceError("ONNX Runtime could not start its CUDA provider")
-        self.run([example])
+        self._bound = BoundSession(self._session, self._outputs, self._feed([example]), "cuda")
 
     def run(self, shapes: Sequence[Patches]) -> Inference:
-        batch = stack(shapes)
-        inputs = {name: getattr(batch, name) for name in self._inputs}
-        outputs = dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+        inputs = self._feed(shapes)
+        found = self._bound.run(inputs) if self._bound else self._session.run(self._outputs, inputs)
+        outputs = dict(zip(self._outputs, found, strict=True))
         nothing = np.empty((len(shapes), 0), np.float32)
         return Inference(*(outputs.get(name, nothing) for name in Inference._fields))
 
-    def _open(self, graph: bytes, providers: list[Any]) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the graph is too small to gain from more
-        options.log_severity_level = _FATAL_ONLY
-        self._session = onnxruntime.InferenceSession(
-            graph, options, providers, enable_fallback=False
-        )
-        self._inputs = [each.name for each in self._session.get_inputs()]
-        self._outputs = [each.name for each in self._session.get_outputs()]
+    def _take(self, session: onnxruntime.InferenceSession) -> None:
+        self._session = session
+        self._bound: BoundSession | None = None
+        self._inputs = [each.name for each in session.get_inputs()]
+        self._outputs = [each.name for each in session.get_outputs()]
+
+    def _feed(self, shapes: Sequence[Patches]) -> dict[str, np.ndarray]:
+        batch = stack(shapes)
+        return {name: getattr(batch, name) for name in self._inputs}
+
+
+def _open(graph: bytes, providers: list[Any]) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # the graph is too small to gain from more
+    options.log_severity_level = _FATAL_ONLY
+    return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)

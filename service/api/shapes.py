@@ -15,8 +15,9 @@ from . import schemas
 from .exchange import exchange
 from .openapi import MANY_SHAPES, ONE_SHAPE
 from .responses import Json
+from .routing import OptionsRoute
 
-router = APIRouter(prefix="/v1", tags=["shapes"])
+router = APIRouter(prefix="/v1", tags=["shapes"], route_class=OptionsRoute)
 
 _Classify = Annotated[schemas.ClassifyOptions, Query()]
 _Embed = Annotated[schemas.EmbedOptions, Query()]

@@ -50,6 +50,12 @@ def picture(shape: Shape, colours: Colours | None = None, size: int = 256) -> by
     return file.getvalue()
 
 
+def warm_up() -> None:
+    """Compile the kernels, or load them from the cache."""
+    for faces in ([[0, 1, 2]], []):
+        picture(Shape.mesh(np.eye(3), faces, "npy"), size=8)
+
+
 def _on_screen(shape: Shape, side: int) -> Doubles:
     """Each point's column, row and nearness, in samples."""
     points, faces = shape.points, shape.faces
@@ -66,7 +72,9 @@ def _on_screen(shape: Shape, side: int) -> Doubles:
         used = np.zeros(len(points), bool)
         used[faces] = True
         shown = points.compress(used, axis=0)
-    view = _VIEW @ _axes(nodes, weights / weights.sum()).T * [[1], [-1], [1]]
+    axes = _axes(nodes, weights / weights.sum())
+    # Left-handed axes would mirror the shape, so the picture is mirrored back.
+    view = _VIEW @ axes.T * [[np.linalg.det(axes)], [-1], [1]]
     seen = view @ shown.T
     low, high = seen.min(axis=1), seen.max(axis=1)
     zoom = 0.92 * side / ((high - low)[:2].max() or 1.0)
@@ -74,13 +82,16 @@ def _on_screen(shape: Shape, side: int) -> Doubles:
 
 
 def _axes(nodes: Doubles, weights: Doubles) -> Doubles:
-    """Right-handed principal axes, as columns, so that a mirror image still looks like one."""
+    """Principal axes, as columns, each pointing along the shape's longer tail."""
     nodes = nodes - weights @ nodes
     nodes /= np.abs(nodes).max() or 1.0
     axes = np.linalg.eigh((nodes.T * weights) @ nodes).eigenvectors[:, ::-1]
     along = nodes @ axes
-    axes = axes * np.where(weights @ (along * along * along) < 0, -1, 1)
-    axes[:, 0] = np.cross(axes[:, 1], axes[:, 2])
+    cubes = along * along * along
+    skews = weights @ cubes / (weights @ np.abs(cubes) + 1e-12)
+    axes = axes * np.where(skews < 0, -1, 1)
+    if np.abs(skews).min() < 0.02:  # a symmetric shape is always seen from the same side
+        axes[:, np.abs(skews).argmin()] *= np.sign(np.linalg.det(axes))
     return axes
 
 

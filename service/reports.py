@@ -38,7 +38,8 @@ b { color: #fff; background: #5b6470; border-radius: .3em; padding: .1em .45em; 
 A revision that differs by more than the tolerance is in no group with it.
 {% macro card(name, verdict, note, drawn) -%}
 <figure>
-{%- if drawn and (source := draw(name)) %}<img alt="" src="{{ source }}">{% endif -%}
+{%- set source = drawn and draw(name) %}
+{%- if source %}<img alt="" src="{{ source }}">{% endif -%}
 <figcaption><b class="{{ verdict }}">{{ verdict }}</b> <small>{{ note }}</small>{{ name }}
 </figcaption></figure>
 {%- endmacro %}

@@ -6,6 +6,7 @@ from ..geometry.summary import measure
 from ..samples import sample_mesh
 from ..shape import Shape
 from .comparing import compare
+from .registration import Registration
 from .simplifying import simplify
 from .surface import Surface
 from .verdict import VERDICTS, Comparison, Verdict
@@ -14,10 +15,9 @@ __all__ = ["VERDICTS", "Comparison", "Surface", "Verdict", "compare", "warm_up"]
 
 
 def warm_up() -> None:
-    """Compile every kernel, or load it from the cache, by finding half a scan on its mesh."""
+    """Compile every kernel, or load it from the cache, by finding a scan on its mesh."""
     shape = sample_mesh("chair")
-    mesh, (points,) = Surface.of(shape), measure(shape, 512)[1]
-    half = points[points[:, 2] > np.median(points[:, 2])]
-    compare(Surface.of(Shape.cloud(half, "npy")), mesh)
+    mesh, scan = Surface.of(shape), Surface.of(Shape.cloud(measure(shape, 256)[1][0], "npy"))
+    Registration(scan, mesh, None, hasty=True).piece(np.eye(4))
     assert mesh.faces is not None
     simplify(mesh.points, mesh.faces, len(mesh.faces) - 1)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..geometry.eigen import diagonalise
 from ..geometry.kernel import Doubles, Indices, kernel
@@ -21,19 +22,58 @@ class Cloud:
         self.even, self.weights = len(points), np.full(len(points), 1 / len(points))
         self._tree = KDTree(self.samples, balanced_tree=False)
         gaps, neighbours = self._tree.query(self.samples, min(_NEIGHBOURS, len(points)))
-        self.neighbours: Indices = neighbours.astype(np.int32)
-        self.normals, roughness = _planes(self.samples, self.neighbours)
-        reach = np.minimum(gaps[:, -1], 3 * np.median(gaps[:, -1]))
+        self._neighbours = neighbours.astype(np.int32)
+        self.normals, roughness = _planes(self.samples, self._neighbours)
+        usual = np.median(gaps[:, -1])
+        self._adjacent, reach = gaps <= 1.2 * usual, np.minimum(gaps[:, -1], 3 * usual)
+        self.spacing = float(np.median(gaps[:, 1]))
         self.area = float(np.pi * np.square(reach).sum() / (_NEIGHBOURS - 1))
         self._radii = 0.75 * reach  # discs this wide leave 0.2% of a random sample's surface bare
         # Edges and thin walls are rough too, so the noise is read off the smoothest places.
         self.noise = float(np.quantile(roughness, 0.15)) / 0.68
-        self.slack = (roughness - self.noise).clip(0)
+        self.slack = (roughness - self.noise).clip(0) + 0.15 * self.spacing
 
     def closest(self, points: Doubles) -> Nearest:
-        near = self._tree.query(points, min(_DISCS, self.even))[1].astype(np.int32)
+        """To the nearest point's disc, which is what aligns best."""
+        distances, directions, slack = self._among(points, self._tree.query(points, [1])[1])
+        return Nearest(distances, directions, 0 * slack)
+
+    def covering(self, points: Doubles) -> Nearest:
+        """To the closest of a few discs, which is fairer at edges."""
+        return self._among(points, self._tree.query(points, min(_DISCS, self.even))[1])
+
+    def _among(self, points: Doubles, near: np.ndarray) -> Nearest:
         distances, directions = _from_discs(points, near, self.samples, self.normals, self._radii)
         return Nearest(distances, directions, self.slack[near[:, 0]])
+
+    def reaching(self, points: Doubles, normals: Doubles, area: float) -> Nearest:
+        """For samples of a mesh of that area, whose normals are truer than a cloud's own.
+
+        Each is a disc, wide enough to meet a point if the cloud is spread over all of the mesh.
+        """
+        near = self._tree.query(points, min(2 * _DISCS, self.even))[1]
+        away = points[:, None] - self.samples.take(near, axis=0)
+        across = np.einsum("ikj,ij->ik", away, normals) ** 2
+        along = np.sqrt((np.einsum("ikj,ikj->ik", away, away) - across).clip(0))
+        radii = np.maximum(self._radii[near], (2 * area / self.even) ** 0.5)
+        distances = np.sqrt((across + (along - radii).clip(0) ** 2).min(axis=1))
+        rough = self._among(points, near)
+        return Nearest(np.minimum(distances, rough.distances), normals, rough.slack)
+
+    def in_patches(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Those of the chosen samples that have two more close by."""
+        grouped = chosen.copy()
+        company = chosen[self._neighbours[chosen]] & self._adjacent[chosen]
+        grouped[chosen] = company.sum(axis=1) >= 3
+        return grouped
+
+    def leeway(self, directions: Doubles) -> Doubles:
+        return np.zeros(len(directions))
+
+    def nearest(self, points: Doubles) -> tuple[Doubles, Doubles]:
+        """The distance to each point's nearest point of the cloud, and that point."""
+        distances, near = self._tree.query(points)
+        return distances, self.samples[near]
 
 
 @kernel
@@ -45,7 +85,7 @@ def from_disc(away: Vector, normal: Vector, radius: float) -> Vector:
 
 @kernel
 def _from_discs(
-    points: Doubles, near: Indices, centres: Doubles, normals: Doubles, radii: Doubles
+    points: Doubles, near: np.ndarray, centres: Doubles, normals: Doubles, radii: Doubles
 ) -> tuple[Doubles, Doubles]:
     distances, directions = np.empty(len(points)), np.empty((len(points), 3))
     for i in range(len(points)):

@@ -7,13 +7,16 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.kernel import Doubles
-from .fit import Fit
+from .fit import MAX_NOISE, Fit
 from .registration import Registration, badness
 from .scales import mix_up, unit_factor
 from .surface import Surface
+from .twins import twin_pose
 from .vectors import inverse
 from .verdict import Comparison, Verdict
 
+_LEAST_PIECE = 0.02  # of the target's size
+_PIECE_RMS = 0.006
 _MAX_RATIO = 1e6  # of sizes; beyond it, one shape is a point beside the other
 
 
@@ -22,19 +25,19 @@ def compare(
     target: Surface,
     tolerance: float | None = None,
     allow_scale: bool = False,
-    pieces: bool = True,
+    hasty: bool = False,
 ) -> Comparison:
     """Lay the source on the target, and say how alike they are.
 
     `tolerance` is in the target's units. A copy that is larger or smaller by a ratio of units, such
-    as 25.4, is always `scaled`; with `allow_scale`, so is one of any size. Without `pieces`, the
-    source is not looked for within the target.
+    as 25.4, is always `scaled`; with `allow_scale`, so is one of any size. `hasty` looks only for
+    duplicates: all else is `different`, and is not well aligned.
     """
     check_tolerance(tolerance)
     factor, assumed = unit_factor(source, target)
     scale = min(max(factor * source.size / target.size, 1 / _MAX_RATIO), _MAX_RATIO)
     local = None if tolerance is None else min(max(tolerance / target.size, 1e-9), _MAX_RATIO)
-    verdict, fit = _judge(Registration(source, target, local), scale, allow_scale, pieces)
+    verdict, fit = _judge(Registration(source, target, local, hasty), scale, allow_scale)
     return Comparison(verdict, source, target, fit, factor, assumed)
 
 
@@ -43,35 +46,46 @@ def check_tolerance(tolerance: float | None) -> None:
         raise InputError(f"tolerance must be a positive length, not {tolerance}.")
 
 
-def _judge(
-    search: Registration, scale: float, allow_scale: bool, pieces: bool
-) -> tuple[Verdict, Fit]:
+def _judge(search: Registration, scale: float, allow_scale: bool) -> tuple[Verdict, Fit]:
     source, target = search.source, search.target
     # How much the source would have to grow, and how far sampling can throw that estimate off.
     growth = float(np.linalg.norm(target.spread) / np.linalg.norm(source.spread)) / scale
     doubt = (0.03 if source.kind == target.kind == "mesh" else 0.15) + 4 * (search.tolerance or 0)
     alike = np.abs(target.spread - source.spread * growth * scale).max() < doubt * target.spread[0]
+    as_large = abs(math.log(growth)) < doubt
 
-    best = _whole(search, _start(scale))
+    if as_large or not search.hasty:
+        best = _whole(search, _start(scale))
+    else:
+        best = search.measured(_start(scale), 16)
+    if best.matches and not _is_mirrored_swarm(source, target, scale):
+        return "same", best
+    if alike and as_large and (fit := _whole(search, _start(scale, mirror=True))).matches:
+        return "mirrored", fit
+    if alike and (ratio := growth if allow_scale else mix_up(growth, doubt)):
+        for mirror in (False, True):
+            fit = _whole(replace(search, rescale=allow_scale), _start(scale * ratio, mirror))
+            if fit.matches:
+                return "scaled", fit
+    if search.hasty:
+        return "different", best
+    if not best.source.lies_on:
+        best = min([best, *_pieces(search, scale)], key=badness)
     if best.matches:
         return "same", best
-    if alike and abs(math.log(growth)) < doubt:
-        mirror = _whole(search, _start(scale, mirror=True))
-        if mirror.matches:
-            return "mirrored", mirror
-    if alike:
-        tries = [(search, ratio)] if (ratio := mix_up(growth, doubt)) else []
-        tries += [(replace(search, rescale=True), growth)] * allow_scale
-        for sized, ratio in tries:
-            for mirrored in (False, True):
-                fit = _whole(sized, _start(scale * ratio, mirrored))
-                if fit.matches:
-                    return "scaled", fit
-    if pieces and not best.source.lies_on:
-        best = min(best, *_pieces(search, scale, best), best, key=badness)
-    if best.matches:
-        return "same", best
-    return "partial" if best.source.lies_on else "different", best
+    # A speck lies on any surface, and much lies loosely on a sparse cloud.
+    close = best.source.rms < max(search.tolerance or 0, _PIECE_RMS * min(scale, 1) ** 0.5)
+    found = best.source.lies_on and close and scale > _LEAST_PIECE
+    return "partial" if found else "different", best
+
+
+def _is_mirrored_swarm(source: Surface, target: Surface, scale: float) -> bool:
+    """Points that fill a volume fit loosely in any pose, so there only their twins count."""
+    return (
+        min(source.skin.noise, target.skin.noise) > MAX_NOISE / 2
+        and twin_pose(source, target, _start(scale)) is None
+        and twin_pose(source, target, _start(scale, mirror=True)) is not None
+    )
 
 
 def _start(scale: float, mirror: bool = False) -> Doubles:
@@ -85,14 +99,14 @@ def _whole(search: Registration, start: Doubles) -> Fit:
     return search.whole(start)
 
 
-def _pieces(search: Registration, scale: float, whole: Fit) -> list[Fit]:
+def _pieces(search: Registration, scale: float) -> list[Fit]:
     """Fits of one shape within the other, where their sizes allow that."""
     source, target, start = search.source, search.target, _start(scale)
     fits = []
     smaller = source.skin.area * scale**2 < 0.97 * target.skin.area
-    if 0.02 < scale < 1.4 and (smaller or "cloud" in (source.kind, target.kind)):
+    if _LEAST_PIECE < scale < 1.4 and (smaller or "cloud" in (source.kind, target.kind)):
         fits.append(search.piece(start))
-    if 0.7 < scale < 50 and source.kind == "mesh" and target.kind == "cloud":
+    if 0.7 < scale < 1 / _LEAST_PIECE and source.kind == "mesh" and target.kind == "cloud":
         fit = _swapped(search, start).piece(inverse(start))
         fits.append(fit and _turned_round(search, fit))
     return [fit for fit in fits if fit]
@@ -100,7 +114,7 @@ def _pieces(search: Registration, scale: float, whole: Fit) -> list[Fit]:
 
 def _swapped(search: Registration, start: Doubles) -> Registration:
     tolerance = search.tolerance and search.tolerance / start[0, 0]
-    return Registration(search.target, search.source, tolerance, search.rescale)
+    return replace(search, source=search.target, target=search.source, tolerance=tolerance)
 
 
 def _turned_round(search: Registration, fit: Fit) -> Fit:

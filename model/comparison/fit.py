@@ -9,15 +9,18 @@ from numpy.typing import NDArray
 from ..geometry.kernel import Doubles
 from .cloud import Cloud
 from .surface import Surface
-from .vectors import inverse, moved
+from .vectors import inverse, moved, scale_of
 
-BASE_TOLERANCE = 0.0025  # of the smaller shape's size
+_TOLERANCE, _SLENDER_TOLERANCE = 0.0025, 0.001  # of the smaller shape's size
+_THICKNESS_SHARE = 0.15  # of the least spread, which sets the tolerance between those two
+MAX_NOISE = 0.01
 _SIGMAS = 3.5
-_MAX_NOISE = 0.01
-_CLOUD_SAMPLES, _GAP_SAMPLES = 5000, 1024
-# The share of a surface that may be beyond the tolerance, and beyond twice that.
-_ALLOWED, _ALLOWED_FAR = 0.002, 0.0002
-_ALLOWED_BARE = 0.04  # of a mesh, that a cloud of all of it leaves without points
+_GAP_SAMPLES = 1024
+# Shares of a surface that may be off the other.
+_ALLOWED = 0.002  # off a mesh, under the default tolerance
+_ALLOWED_FAR = 0.00005  # off a mesh by twice that, or by a tolerance that was asked for
+_ALLOWED_CLOUDS = 0.005  # of one cloud, off another
+_ALLOWED_BARE = 0.04  # of a mesh, off a cloud of all of it
 
 
 class Side(NamedTuple):
@@ -26,7 +29,8 @@ class Side(NamedTuple):
     points: Doubles  # (n, 3), in their own surface's frame
     weights: Doubles  # (n,), summing to 1
     distances: Doubles
-    excess: Doubles  # distances over what is allowed at each: above 1 is a difference
+    excess: Doubles  # distances over what is allowed at each
+    differs: NDArray[np.bool_]  # the excess is above 1, and not by noise
     lies_on: bool
 
     @property
@@ -50,79 +54,93 @@ class Fit:
         return self.source.lies_on and self.target.lies_on
 
 
-def scale_of(pose: Doubles) -> float:
-    return float(pose[0, :3] @ pose[0, :3]) ** 0.5
-
-
-def default_tolerance(source: Surface, target: Surface, scale: float) -> float:
-    return _tolerance(source, target, scale, _noise(source, target, scale))
+def default_tolerance(
+    source: Surface, target: Surface, scale: float, most_noise: float = MAX_NOISE
+) -> float:
+    noise = min(np.hypot(source.skin.noise * scale, target.skin.noise), most_noise, MAX_NOISE)
+    thickness = max(source.spread[2], target.spread[2])
+    base = min(max(_THICKNESS_SHARE * thickness, _SLENDER_TOLERANCE), _TOLERANCE)
+    return float(np.hypot(base * min(scale, 1), _SIGMAS * noise))
 
 
 def measure_fit(
     source: Surface, target: Surface, pose: Doubles, tolerance: float | None, count: int | None
 ) -> Fit:
     """From `count` samples each way, or from enough for a verdict."""
-    scale, lenient = scale_of(pose), tolerance is None
-    forward = _distances(source, target, pose, count, 1.0, scale)
-    backward = _distances(target, source, inverse(pose), count, scale, 1.0)
-    if tolerance is None:
-        noise = _noise(source, target, scale)
-        if source.kind != target.kind:  # a mesh shows a cloud's noise better than the cloud does
-            distances = (forward if source.kind == "cloud" else backward)[0]
-            noise = min(noise, 1.48 * float(np.median(distances)))
-        tolerance = _tolerance(source, target, scale, noise)
-    sides = (
-        _side(source, target, *forward, tolerance, lenient),
-        _side(target, source, *backward, tolerance, lenient),
-    )
-    return Fit(pose, tolerance, *sides)
+    scale = scale_of(pose)
+    forward = _Survey(source, target, pose, 1.0, count)
+    backward = _Survey(target, source, inverse(pose), scale, count)
+    lenient, noise = tolerance is None, MAX_NOISE
+    if source.kind != target.kind:  # a mesh shows a cloud's noise better than the cloud does
+        scan = forward if source.kind == "cloud" else backward
+        noise = 1.48 * float(np.median(scan.nearest.distances)) * scan.unit
+    tolerance = tolerance or default_tolerance(source, target, scale, noise)
+    return Fit(pose, tolerance, forward.side(tolerance, lenient), backward.side(tolerance, lenient))
 
 
-def _noise(source: Surface, target: Surface, scale: float) -> float:
-    return min(float(np.hypot(source.skin.noise * scale, target.skin.noise)), _MAX_NOISE)
+class _Survey:
+    """The first samples of one surface, in the frame of the other, whose size is `unit`."""
 
+    def __init__(
+        self, own: Surface, other: Surface, pose: Doubles, unit: float, count: int | None
+    ) -> None:
+        if count is None and (own.kind, other.kind) == ("mesh", "cloud"):
+            count = _GAP_SAMPLES
+        self._own, self._other, self._pose, self.unit = own, other, pose, unit
+        self._points = own.skin.samples[:count]
+        at, scale = moved(self._points, pose), scale_of(pose)
+        if not isinstance(other.skin, Cloud):
+            self.nearest = other.skin.closest(at)
+        elif own.kind == "mesh":
+            normals = own.skin.normals[:count] @ pose[:3, :3].T / scale
+            self.nearest = other.skin.reaching(at, normals, own.skin.area * scale**2)
+        else:
+            self.nearest = other.skin.covering(at)
 
-def _tolerance(source: Surface, target: Surface, scale: float, noise: float) -> float:
-    base = BASE_TOLERANCE * min(scale, 1)
-    return float(np.hypot(base, _SIGMAS * noise)) + source.error * scale + target.error
+    def side(self, tolerance: float, lenient: bool) -> Side:
+        own, other, count = self._own, self._other, len(self._points)
+        scale, complete = scale_of(self._pose), count == len(own.skin.samples)
+        distances, directions, slack = self.nearest
+        directions = directions @ self._pose[:3, :3] / scale
+        # What was lost in sampling or simplifying is doubt, which no tolerance removes.
+        allowed = tolerance / self.unit + own.error * scale + other.error + np.zeros(count)
+        if lenient or other.kind == "cloud":
+            allowed += slack + own.skin.leeway(directions) * scale
+        if complete and own.kind == other.kind == "mesh":
+            distances = self._with_holes(distances, directions, allowed)
+        weights = own.skin.weights if complete else np.full(count, 1 / count)
+        excess = distances / allowed
+        differs = excess > 1
+        if complete and isinstance(own.skin, Cloud):  # a point that is off alone is noise
+            differs = own.skin.in_patches(differs)
+        lies_on = self._is_negligible(weights * differs, excess, lenient)
+        return Side(self._points, weights, distances * self.unit, excess, differs, lies_on)
 
+    def _is_negligible(self, off: Doubles, excess: Doubles, lenient: bool) -> bool:
+        """Given the share of the surface that is off the other at each sample."""
+        if len(off) < min(_GAP_SAMPLES, len(self._own.skin.samples)):
+            return False  # a glance proves nothing
+        point = 1 / len(off) if self._own.kind == "cloud" else 0.0
+        if self._other.kind == "cloud":
+            return bool(off.sum() <= (_ALLOWED_CLOUDS + 4 * point if point else _ALLOWED_BARE))
+        far = off[excess > 2] if lenient else off
+        return bool(off.sum() <= _ALLOWED and far.sum() <= _ALLOWED_FAR + point)
 
-def _distances(
-    own: Surface, other: Surface, pose: Doubles, count: int | None, unit: float, own_unit: float
-) -> tuple[Doubles, Doubles]:
-    """The distances of a surface's first samples from the other, and the slack at each."""
-    if count is None and other.kind == "cloud":
-        count = _GAP_SAMPLES if own.kind == "mesh" else _CLOUD_SAMPLES
-    distances, _, slack = other.skin.closest(moved(own.skin.samples[:count], pose))
-    own_slack = own.skin.slack[:count] * own_unit if own.kind == "mesh" else 0.0
-    return distances * unit, slack * unit + own_slack
+    def _with_holes(self, distances: Doubles, directions: Doubles, allowed: Doubles) -> Doubles:
+        """The distances, raised at the walls of holes that the other surface covers.
 
-
-def _side(
-    own: Surface,
-    other: Surface,
-    distances: Doubles,
-    slack: Doubles,
-    tolerance: float,
-    lenient: bool,
-) -> Side:
-    skin, count = own.skin, len(distances)
-    weights = skin.weights if count == len(skin.weights) else np.full(count, 1 / count)
-    # A cloud's slack is doubt about where its surface is, which no tolerance removes.
-    excess = distances / (tolerance + slack * (lenient or other.kind == "cloud"))
-    beyond = excess > 1
-    if isinstance(skin, Cloud) and count == len(skin.weights):
-        beyond = _in_patches(beyond, skin)
-    share, far = weights @ beyond, weights @ (beyond & (excess > 2))
-    if other.kind == "cloud":
-        lies_on = share <= _ALLOWED_BARE
-    else:
-        lies_on = share <= (_ALLOWED if lenient else _ALLOWED_FAR) and far <= _ALLOWED_FAR
-    return Side(skin.samples[:count], weights, distances, excess, bool(lies_on))
-
-
-def _in_patches(beyond: NDArray[np.bool_], cloud: Cloud) -> NDArray[np.bool_]:
-    """Those of the points that have two more among their neighbours. The rest are noise."""
-    grouped = beyond.copy()
-    grouped[beyond] = beyond[cloud.neighbours[beyond]].sum(axis=1) >= 3
-    return grouped
+        In thin sheet such a wall is close to the other surface all round, and the cover may be too
+        small for a sample to land on. So the cover is looked for, on both sides of the wall.
+        """
+        own, other, scale = self._own.skin, self._other.skin, scale_of(self._pose)
+        sideways = np.abs(np.einsum("ij,ij->i", directions, own.normals)) < 0.3
+        walls = np.flatnonzero(sideways & (distances > 0.03 * allowed) & (distances < allowed))
+        distances = distances.copy()
+        for reach in (-2.5, 2.5) if len(walls) else ():
+            steps = own.normals[walls] * (reach / scale * allowed[walls, None])
+            probes = moved(own.samples[walls] + steps, self._pose)
+            gaps, outward, slack = other.closest(probes)
+            cover = own.closest(moved(probes - gaps[:, None] * outward, inverse(self._pose)))
+            opening = (cover.distances - cover.slack) * scale - slack
+            distances[walls] = np.maximum(distances[walls], opening)
+        return distances

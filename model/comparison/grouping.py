@@ -72,10 +72,12 @@ def find_duplicates(
     for done, name in enumerate(sorted(keys, key=lambda n: (keys[n].is_cloud, n)), 1):
         key = keys[name]
         place = np.append(key.proportions, math.log(key.radius))
-        slack = key.blur + 3 * (tolerance or 0) * conversion(units, "mm") / key.radius
+        slack = 3 * (tolerance or 0) * conversion(units, "mm") / key.radius
         near = [(i, gap - _REACH) for i, gap in sized.near(place)]
         near += [(i, gap - _SCALED_REACH) for i, gap in unsized.near(key.proportions)]
-        within = (i for i, gap in near if gap <= slack + keys[representatives[i]].blur)
+        within = (
+            i for i, gap in near if gap <= slack + max(key.blur, keys[representatives[i]].blur)
+        )
         for other in (representatives[i] for i in dict.fromkeys(within)):
             if found := judge.match(name, other):
                 groups.setdefault(other, Group(other, found[1], [])).members.append(found[0])
@@ -119,7 +121,7 @@ class _Judge(NamedTuple):
         if source is target:
             return "same", 1.0, False, 0.0
         tolerance = self.tolerance and self.tolerance * conversion(self.units, target.units)
-        found = compare(source, target, tolerance, self.allow_scale, pieces=False)
+        found = compare(source, target, tolerance, self.allow_scale, hasty=True)
         return found.verdict, found.growth, found.reflected, found.deviation
 
 

@@ -16,8 +16,8 @@ from .surface import Surface
 METHOD = 1
 
 _LAYOUT = struct.Struct("<16s?2d8f")
-_CLOUD_BLUR = 3.0  # over the root of its count of points: what sampling does to proportions
-_SAG_BLUR = 4.0
+_CLOUD_BLUR = 4.0  # over the root of its count of points: what sampling does to proportions
+_MAX_SAG_BLUR = 0.015
 
 
 class Key(NamedTuple):
@@ -36,7 +36,8 @@ class Key(NamedTuple):
         if surface.faces is None:
             blur = _CLOUD_BLUR / math.sqrt(min(len(surface.points), 5000))
         else:
-            blur = _SAG_BLUR * float(surface.skin.weights @ surface.skin.slack) / radius
+            sag = float(surface.skin.weights @ surface.skin.slack)
+            blur = min(sag / radius, _MAX_SAG_BLUR)
         return cls(
             digest.digest(),
             surface.faces is None,

@@ -27,11 +27,15 @@ class Mesh:
         areas = np.sqrt(np.einsum("ij,ij->i", products, products)) / 2 + 1e-30
         self._normals = products / (2 * areas[:, None])
         self._slack = _sag(faces, sides, self._normals, areas)
+        at_vertices = np.zeros(len(points))
+        np.maximum.at(at_vertices, faces.ravel(), self._slack.repeat(3))
+        self._rim_slack = at_vertices[faces.T.copy()].max(axis=0)
         ends = areas.cumsum()
         self.area = float(ends[-1])
         lots, u, v = _LOTS.T
         by_area = ends.searchsorted(lots[:_EVEN] * self.area)
         chosen = np.concatenate([by_area, (lots[_EVEN:] * len(faces)).astype(int)])
+        self._chosen = chosen
         a, b, c = self._corners.take(chosen, axis=0).transpose(1, 0, 2)
         self.samples = a + np.sqrt(u)[:, None] * (b - a + v[:, None] * (c - b))
         self.normals, self.slack = self._normals.take(chosen, axis=0), self._slack[chosen]
@@ -42,7 +46,17 @@ class Mesh:
         distances, directions, faces = closest_faces(
             points, self._corners, self._normals, *self._tree
         )
-        return Nearest(distances, directions, self._slack[faces])
+        return Nearest(distances, directions, self._leeway(faces, directions))
+
+    def leeway(self, directions: Doubles) -> Doubles:
+        return self._leeway(self._chosen[: len(directions)], directions)
+
+    def _leeway(self, faces: np.ndarray, directions: Doubles) -> Doubles:
+        """Across a face, its own sag. Along it, that of the faces that cut its outline."""
+        across = np.einsum("ij,ij->i", self._normals.take(faces, axis=0), directions)
+        return np.maximum(
+            self._slack[faces], self._rim_slack[faces] * (1 - np.square(across * across))
+        )
 
     @cached_property
     def _tree(self) -> tuple[Doubles, Indices, Indices]:

@@ -112,7 +112,7 @@ def _match(
                 for b in range(3):
                     pose[a, b] = u[a] * x[b] + v[a] * y[b] + w[a] * z[b]
                 pose[a, 3] = centre[a] - dot(row(pose, a), middle)
-            total = 0.0 if dot(v, v) > 0.5 else math.inf
+            total = 0.0 if dot(v, v) * dot(y, y) > 0.5 else math.inf
             for n in range(probes):
                 away = from_field(field, carry(pose, row(points, n)))
                 total += min(math.sqrt(dot(away, away)), 0.06)

@@ -13,16 +13,17 @@ _ROUGH_REACH = 0.03  # a point farther off than this counts as simply off
 
 
 def refine(
-    points: Doubles, skin: Skin, pose: Doubles, softness: float, steps: int, rescale: bool
+    points: Doubles, skin: Skin, pose: Doubles, softness: Doubles, steps: int, rescale: bool
 ) -> Doubles:
-    """The pose that lays most points on the skin. Points over `softness` away pull ever less."""
+    """The pose that lays most points on the skin. Past its `softness`, a point pulls ever less."""
     pose, system = pose.copy(), np.empty((7, 8))
     for _ in range(steps):
         at = moved(points, pose)
-        distances, directions, _ = skin.closest(at)
+        distances, directions, slack = skin.closest(at)
         typical = np.partition(distances, len(at) * 2 // 3)[len(at) * 2 // 3]
-        change = _step(pose, at, distances, directions, max(softness, typical), rescale, system)
-        if change < 0.1 * softness:
+        soft = np.maximum(softness + slack, typical)
+        change = _step(pose, at, distances, directions, soft, rescale, system)
+        if change < 0.1 * softness.min():
             break
     return pose
 
@@ -30,8 +31,13 @@ def refine(
 def settle(points: Doubles, field: Field, poses: Doubles, steps: int) -> Doubles:
     """Refine (k, 4, 4) poses in place against the field, and return their mean misfits."""
     misfits = np.empty(len(poses))
-    scratch = np.empty_like(points), np.empty(len(points)), np.empty_like(points), np.empty((7, 8))
-    _settle(points, field, poses, steps, misfits, *scratch)
+    (at, directions), (distances, softness) = (
+        np.empty((2, *points.shape)),
+        np.empty((2, len(points))),
+    )
+    _settle(
+        points, field, poses, steps, misfits, at, distances, directions, softness, np.empty((7, 8))
+    )
     return misfits
 
 
@@ -45,6 +51,7 @@ def _settle(
     at: Doubles,
     distances: Doubles,
     directions: Doubles,
+    softness: Doubles,
     system: Doubles,
 ) -> None:
     for k in range(len(poses)):
@@ -60,7 +67,8 @@ def _settle(
                 total += min(distances[i], _ROUGH_REACH)
             misfits[k] = total / len(points)
             if step < steps:
-                _step(pose, at, distances, directions, 2 * misfits[k] + 0.002, steps < 0, system)
+                softness.fill(2 * misfits[k] + 0.002)
+                _step(pose, at, distances, directions, softness, False, system)
 
 
 @kernel
@@ -69,7 +77,7 @@ def _step(
     at: Doubles,
     distances: Doubles,
     directions: Doubles,
-    softness: float,
+    softness: Doubles,
     rescale: bool,
     system: Doubles,
 ) -> float:
@@ -80,7 +88,7 @@ def _step(
     total = 0.0
     for i in range(len(at)):
         p, n = row(at, i), row(directions, i)
-        weight = 1 / (1 + (distances[i] / softness) ** 2)
+        weight = 1 / (1 + (distances[i] / softness[i]) ** 2)
         turn = cross(p, n)
         slopes = (turn[0], turn[1], turn[2], n[0], n[1], n[2], dot(p, n) * rescale, -distances[i])
         for a in range(7):
@@ -89,7 +97,7 @@ def _step(
         total += weight
     # Damping holds still what the surface leaves free, such as a shaft's spin.
     for a in range(7):
-        system[a, a] += 1e-6 * total + 1e-30
+        system[a, a] += 1e-6 * total + 1e-9 * system[a, a] + 1e-30
     for a in range(7):
         for other in range(7):
             factor = system[other, a] / system[a, a] if other != a else 0.0
@@ -99,6 +107,8 @@ def _step(
     for a in range(7):
         system[a, 7] /= system[a, a]
         length += system[a, 7] ** 2
+    if not length < math.inf:
+        return 0.0
     share = min(1.0, 0.3 / math.sqrt(length + 1e-60))
     half = times((system[0, 7], system[1, 7], system[2, 7]), share / 2)
     growth = math.exp(share * system[6, 7])

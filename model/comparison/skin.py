@@ -17,9 +17,13 @@ class Skin(Protocol):
     samples: Doubles  # (n, 3); any prefix of the first `even` is spread evenly
     normals: Doubles  # (n, 3), of either sign
     weights: Doubles  # (n,) the share of the surface that each stands for
-    slack: Doubles  # (n,)
+    slack: Doubles  # (n,) large where a normal is in doubt
     even: int
     area: float
     noise: float  # standard deviation across the surface
 
     def closest(self, points: Doubles) -> Nearest: ...
+
+    def leeway(self, directions: Doubles) -> Doubles:
+        """How far the true surface may be from each of the first samples, in its direction."""
+        ...

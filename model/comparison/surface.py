@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.cleaning import distinct, drop_far, without_strays
+from ..geometry.global_frame import canonical, clumped
 from ..geometry.kernel import Doubles, Indices
 from ..geometry.patches import MIN_POINTS
 from ..geometry.summary import measure
@@ -25,6 +26,7 @@ MAX_FACES, MAX_POINTS = 60_000, 20_000  # held for a comparison
 STORED_FACES, STORED_POINTS = 8_000, 8_192  # written by `to_bytes`
 _MAX_ERROR = 0.004  # of the size; a mesh that simplifies worse than this is held as a cloud
 _STRAY_SPACINGS = 4.0
+_LEAST_RADIUS = 1e-70
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,7 @@ class Surface:
         return Shape(points, self.faces, "sample", self.units, 0, round(lengths[0] / lengths[2], 9))
 
     def to_bytes(self) -> bytes:
-        """A versioned sample of at most about 64 kB, which `from_bytes` reads."""
+        """A versioned sample of some tens of kB at most, which `from_bytes` reads."""
         small = self._reduced(STORED_FACES, STORED_POINTS)
         return packing.pack(small.shape(), small.error)
 
@@ -153,6 +155,7 @@ def _clean(points: Doubles) -> Doubles:
             "Send a denser one."
         )
     cloud = drop_far(np.ascontiguousarray(_draw(cloud.T, MAX_POINTS).T))
-    canonical = (cloud - cloud.mean(axis=1, keepdims=True)) / np.sqrt(cloud.var(axis=1).sum())
-    kept = without_strays(canonical.astype(np.float32), _STRAY_SPACINGS)
-    return np.ascontiguousarray(cloud.T[kept] if len(kept) >= MIN_POINTS // 2 else cloud.T)
+    kept = without_strays(canonical(cloud), _STRAY_SPACINGS)
+    if len(kept) < MIN_POINTS // 2 or cloud[:, kept].var(axis=1).sum() < _LEAST_RADIUS**2:
+        raise clumped()
+    return np.ascontiguousarray(cloud.T[kept])

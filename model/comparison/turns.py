@@ -9,6 +9,7 @@ from ..geometry.kernel import Doubles
 
 _CLOSE = 0.88  # spreads in a ratio above this leave their two axes in doubt
 _SPINS, _TUMBLES = 24, 1200
+FLIPS = np.array([np.diag([x, y, x * y, 1.0]) for x, y in product((1, -1), repeat=2)])
 
 
 def axis_turns(spread: Doubles) -> Doubles:
@@ -16,7 +17,7 @@ def axis_turns(spread: Doubles) -> Doubles:
     free = free_axes(spread)
     if len(free) == 2:
         return np.concatenate([_cube(), _tumbles()])
-    return np.concatenate([_cube()[:4], *(spins(axis, _SPINS) for axis in free)])
+    return np.concatenate([FLIPS, *(spins(axis, _SPINS) for axis in free)])
 
 
 def free_axes(spread: Doubles) -> list[int]:
@@ -39,7 +40,7 @@ def spins(axis: int, count: int) -> Doubles:
 
 @cache
 def _cube() -> Doubles:
-    """The 24 turns of a cube, the four that keep each axis first."""
+    """The 24 turns of a cube."""
     choices = product(permutations(range(3)), product((1, -1), repeat=3))
     turns = np.array([np.eye(4)[[*order, 3]] * [*signs, 1] for order, signs in choices])
     return turns[np.linalg.det(turns) > 0]

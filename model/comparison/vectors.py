@@ -61,3 +61,7 @@ def moved(points: Doubles, pose: Doubles) -> Doubles:
 
 def inverse(pose: Doubles) -> Doubles:
     return np.asarray(np.linalg.inv(pose), np.float64)
+
+
+def scale_of(pose: Doubles) -> float:
+    return float(pose[0, :3] @ pose[0, :3]) ** 0.5

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..geometry.kernel import Doubles
 from ..shape import Unit
-from .fit import Fit, Side, scale_of
+from .fit import Fit, Side
 from .surface import Surface
-from .vectors import moved
+from .vectors import moved, scale_of
 
 Verdict = Literal["same", "mirrored", "scaled", "partial", "different"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)

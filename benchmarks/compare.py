@@ -27,6 +27,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from anypose.model import formats, load
 from anypose.model.comparison import Comparison, Surface, compare, warm_up
 from anypose.model.samples import binary_stl
 from anypose.model.shape import Shape
@@ -173,6 +174,8 @@ def library(count: int) -> Iterator[tuple[str, Shape]]:
 
 def duplicates(counts: list[int]) -> bool:
     """The real command, with an empty cache and then again."""
+    formats.warm_up()
+    load(device="cpu")  # so that the command finds every kernel compiled
     times, passed = [], True
     for count in counts:
         with tempfile.TemporaryDirectory() as scratch:

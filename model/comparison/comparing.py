@@ -17,6 +17,7 @@ from .verdict import Comparison, Verdict
 
 _LEAST_PIECE = 0.02  # of the target's size
 _PIECE_RMS = 0.006
+_NEARLY = 0.8  # coverage
 _MAX_RATIO = 1e6  # of sizes; beyond it, one shape is a point beside the other
 
 
@@ -62,21 +63,31 @@ def _judge(search: Registration, scale: float, allow_scale: bool) -> tuple[Verdi
         return "same", best
     if alike and as_large and (fit := _whole(search, _start(scale, mirror=True))).matches:
         return "mirrored", fit
+    revision = None  # at another size, and nearly a match
     if alike and (ratio := growth if allow_scale else mix_up(growth, doubt)):
         for mirror in (False, True):
             fit = _whole(replace(search, rescale=allow_scale), _start(scale * ratio, mirror))
             if fit.matches:
                 return "scaled", fit
+            if not (mirror or as_large) and fit.source.coverage > _NEARLY:
+                revision = fit
     if search.hasty:
         return "different", best
     if not best.source.lies_on:
         best = min([best, *_pieces(search, scale)], key=badness)
     if best.matches:
         return "same", best
-    # A speck lies on any surface, and much lies loosely on a sparse cloud.
-    close = best.source.rms < max(search.tolerance or 0, _PIECE_RMS * min(scale, 1) ** 0.5)
-    found = best.source.lies_on and close and scale > _LEAST_PIECE
-    return "partial" if found else "different", best
+    return ("partial", best) if _is_piece(search, best, scale) else ("different", revision or best)
+
+
+def _is_piece(search: Registration, fit: Fit, scale: float) -> bool:
+    """Lying on the target is not enough, for a speck or a loose fit to a sparse cloud does that.
+
+    And a mesh that lacks only a small feature is a revision.
+    """
+    close = fit.source.rms < max(search.tolerance or 0, _PIECE_RMS * min(scale, 1) ** 0.5)
+    lacking = search.source.kind == "cloud" or fit.target.coverage < 0.97
+    return fit.source.lies_on and close and lacking and scale > _LEAST_PIECE
 
 
 def _is_mirrored_swarm(source: Surface, target: Surface, scale: float) -> bool:
@@ -104,12 +115,17 @@ def _pieces(search: Registration, scale: float) -> list[Fit]:
     source, target, start = search.source, search.target, _start(scale)
     fits = []
     smaller = source.skin.area * scale**2 < 0.97 * target.skin.area
-    if _LEAST_PIECE < scale < 1.4 and (smaller or "cloud" in (source.kind, target.kind)):
+    if _may_hold(source, scale) and (smaller or "cloud" in (source.kind, target.kind)):
         fits.append(search.piece(start))
-    if 0.7 < scale < 1 / _LEAST_PIECE and source.kind == "mesh" and target.kind == "cloud":
+    if source.kind == "mesh" and target.kind == "cloud" and _may_hold(target, 1 / scale):
         fit = _swapped(search, start).piece(inverse(start))
         fits.append(fit and _turned_round(search, fit))
     return [fit for fit in fits if fit]
+
+
+def _may_hold(piece: Surface, scale: float) -> bool:
+    """Whether the piece is no longer than a shape of size 1, and large enough to place."""
+    return scale > _LEAST_PIECE and scale * float(np.ptp(piece.points[:, 0])) < 1.05
 
 
 def _swapped(search: Registration, start: Doubles) -> Registration:

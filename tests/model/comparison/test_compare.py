@@ -64,6 +64,13 @@ def test_any_size_is_scaled_only_when_allowed():
     assert compared(placed(PART, pose(0)), PART, allow_scale=True).verdict == "same"
 
 
+def test_a_revision_in_other_units_is_still_laid_on_the_part():
+    placing = pose(0, 1 / 25.4)
+    found = compared(placed(bracket(hole=(42, 7)), placing), PART)
+    assert found.verdict == "different"
+    assert drift(found, placing) < ALIGNED
+
+
 def test_units_are_converted_or_inferred():
     metres = replace(placed(PART, pose(1, 1e-3)), units="m")
     for target, assumed in ((bracket(units="mm"), None), (PART, "mm")):
@@ -125,6 +132,13 @@ def test_a_piece_is_found_within_the_whole(seed):
     reverse = compared(PART, piece).answer()
     assert reverse["verdict"] == "different"
     assert reverse["coverage"]["target"] > 0.99
+
+
+def test_a_lopsided_piece_has_a_greater_size_than_the_whole():
+    points = scan(PART, 20_000).points
+    piece = points[(points[:, 0] < 8) | ((points[:, 1] < 0.3) & (points[:, 2] > 4.5))]
+    assert Surface.of(cloud(piece)).size > 1.4 * Surface.of(PART).size
+    assert compared(placed(cloud(piece), pose(0)), PART).verdict == "partial"
 
 
 def test_strays_in_a_scan_are_no_difference():

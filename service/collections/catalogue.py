@@ -1,5 +1,9 @@
 """Which collections there are, and the models that they pin."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
 from ...model.shape import Unit
 from ..errors import ConflictError, NotFoundError, StaleError
 from .checks import check_name
@@ -8,6 +12,24 @@ from .records import Collection, Pin, Space
 
 _ABANDONED = 3600  # seconds without a write, after which an import has died
 _COLUMNS = "key, name, units, keep_files, count, writes, space, next_space"
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def retried(work: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """For work that looks a collection up, and may find it changed before it ends."""
+
+    @wraps(work)
+    def again(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        for _ in range(3):
+            try:
+                return work(*arguments, **options)
+            except StaleError:
+                continue
+        return work(*arguments, **options)
+
+    return again
 
 
 class Catalogue:
@@ -118,6 +140,7 @@ class Catalogue:
                 pass
         if dead or any_unused:
             with database.writing() as transaction:
+                database.be_impatient(transaction)
                 database.lock_catalogue(transaction)
                 for key in transaction.column(unused):
                     transaction.run(f"DROP TABLE vectors_{key}")

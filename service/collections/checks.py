@@ -11,6 +11,7 @@ from ...model.errors import InputError, LimitError
 MAX_ID_BYTES = 1024
 MAX_METADATA_BYTES = 32 << 10
 MAX_FIELD_LETTERS = 128
+MAX_DEPTH = 32
 _NAME = re.compile(r"\w[\w .-]{0,63}")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
@@ -57,6 +58,8 @@ def parse_object(text: str, what: str) -> dict[str, Any]:
 def check_object(value: Any, what: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f'The {what} must be a JSON object, as in {{"material": "steel"}}.')
+    if _depth(value) > MAX_DEPTH:
+        raise LimitError(f"The {what} is nested more than {MAX_DEPTH} deep. Flatten it.")
     try:
         size = len(json.dumps(value, allow_nan=False, ensure_ascii=False).encode())
     except ValueError as error:
@@ -72,3 +75,8 @@ def check_object(value: Any, what: str) -> dict[str, Any]:
                 f"{MAX_FIELD_LETTERS} letters, with no NUL."
             )
     return value
+
+
+def _depth(value: Any) -> int:
+    items = list(value.values()) if isinstance(value, dict) else value
+    return 1 + max(map(_depth, items), default=0) if isinstance(items, list) else 0

@@ -80,6 +80,10 @@ class Database(ABC):
     def lock_catalogue(self, transaction: Transaction) -> None:
         """Keep other writers from making or dropping collections and spaces meanwhile."""
 
+    @abstractmethod
+    def be_impatient(self, transaction: Transaction) -> None:
+        """Fail rather than wait long for a table that an export is reading."""
+
     def decode(self, vectors: Sequence[bytes], width: int) -> np.ndarray:
         joined = np.frombuffer(b"".join(vectors), self.vector_dtype)
         return joined.astype(np.float32, copy=False).reshape(len(vectors), width)

@@ -102,7 +102,8 @@ class FaissIndex(Index):
 
     def build(self, collection: Collection) -> None:
         faiss, space, lists = _faiss(), collection.space, list_count(collection.count)
-        index = faiss.index_factory(space.width, f"IVF{lists},SQ8")
+        bits = 8 if space.width <= 256 else 4  # a million vectors must fit in a few hundred MB
+        index = faiss.index_factory(space.width, f"IVF{lists},SQ{bits}")
         index.cp.min_points_per_centroid = 1  # or it prints advice
         cache = _Cache(index)
         with self.database.reading(lengthy=True) as transaction:

@@ -82,7 +82,7 @@ class Index(ABC):
     ) -> Ranking:
         space = collection.space
         self._build_if_due(collection)
-        if space.probes and self.has_lists(space):
+        if collection.count > self.exact_up_to and space.probes and self.has_lists(space):
             # A filter thins out the candidates, and those that pass lie further off.
             depth = 20 * k if where else k
             probes = math.ceil(space.probes * math.sqrt(max(1, depth / _TRIAL_K)))
@@ -181,6 +181,7 @@ class Index(ABC):
                 "UPDATE spaces SET probes = ?, rebuild_at = ?, checksum = ? WHERE key = ?",
                 [probes, collection.writes + collection.count, checksum, collection.space.key],
             )
+        log.info("An index was built", extra={"fields": {"shapes": collection.count}})
 
     def _build_if_due(self, collection: Collection) -> None:
         space = collection.space

@@ -6,8 +6,8 @@ Every method blocks. Those that take `timings` must run on one of the engine's t
 import hashlib
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, wraps
-from typing import Any, ParamSpec, Self, TypeVar
+from functools import partial
+from typing import Any, Self, TypeVar
 
 from ...model.comparison import Surface
 from ...model.errors import InputError
@@ -18,6 +18,7 @@ from ..errors import ConflictError, StaleError
 from ..metrics import Timings
 from ..upload import Upload
 from . import duplicates, reindexing
+from .catalogue import retried
 from .checks import check_id
 from .embedding import embed
 from .jobs import Job
@@ -26,23 +27,7 @@ from .records import Collection, Entry, File, Record, timestamp
 from .runner import Runner
 from .store import Store
 
-_Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
-
-
-def retried(work: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """For work that looks a collection up, and may find it changed before it ends."""
-
-    @wraps(work)
-    def again(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
-        for _ in range(3):
-            try:
-                return work(*arguments, **options)
-            except StaleError:
-                continue
-        return work(*arguments, **options)
-
-    return again
 
 
 class Library:

@@ -9,7 +9,7 @@ from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 from pydantic_core import to_json
 
-from ..errors import FullError, SetupError, UnavailableError
+from ..errors import FullError, SetupError, StaleError, UnavailableError
 from .database import Database, Transaction
 
 LOCKS = 0x616E7970  # "anyp": sets our advisory locks apart from other programs'
@@ -66,6 +66,8 @@ class Postgres(Database):
                 "The database's disk is full. Nothing stored before is lost. Free some space, and "
                 "send the request again."
             )
+        if isinstance(error, errors.UndefinedTable) and "vectors_" in cause:
+            return StaleError("The collection has just changed. Send the request again.")
         away = psycopg.OperationalError | errors.IdleInTransactionSessionTimeout
         if isinstance(error, away | errors.ReadOnlySqlTransaction | errors.UndefinedTable):
             return UnavailableError(
@@ -85,6 +87,9 @@ class Postgres(Database):
 
     def lock_catalogue(self, transaction: Transaction) -> None:
         transaction.run(f"SELECT pg_advisory_xact_lock({LOCKS}, 0)")
+
+    def be_impatient(self, transaction: Transaction) -> None:
+        transaction.run("SET LOCAL lock_timeout = '1s'")
 
     def migrate(self) -> None:
         with self.writing() as transaction:

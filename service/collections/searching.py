@@ -1,5 +1,7 @@
 """Search by embedding, and then, if asked, verify by alignment."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Any
@@ -8,19 +10,21 @@ import numpy as np
 
 from ...model.comparison import Comparison, Surface, compare
 from ...model.errors import InputError
-from ...model.geometry.summary import Summary
 from ...model.shape import Unit, conversion
 from ..errors import ConflictError
 from ..metrics import Timings
 from ..upload import Upload
+from .catalogue import retried
 from .embedding import Embedded, embed
 from .filters import Filter
-from .library import Library, check_model, retried
+from .library import Library, check_model
 from .records import Collection, Hit
 
 CANDIDATES = 16
 _SIZE_BAND = 1.08  # a scan's noise and strays, or a coarse mesh, move the size by less
 _POOL = 256
+_SCORE_WEIGHT = 0.05  # a score 0.2 higher makes up for a size 1% further off
+_MM: Unit = "mm"
 
 
 @dataclass(frozen=True)
@@ -81,14 +85,8 @@ def search(
     if not (verification and source and source.surface):
         return {"results": [hit.answer() for hit in nearest(k, where)], **answer}
 
-    # The embedding is blind to size, so the nearest of about the right size are drawn too.
-    count, size = max(k, verification.candidates or CANDIDATES), source.surface.size
-    band = where.sized(size / _SIZE_BAND, size * _SIZE_BAND, source.summary["units"])
-    sized = nearest(max(count, _POOL), band)
-    by_size = sorted(sized, key=lambda hit: _misfit(source.summary, hit, sized[0].score))
-    drawn = chain.from_iterable(zip_longest(by_size, nearest(count, where), sized))
-    verified = []
-    for hit in list({hit.key: hit for hit in drawn if hit}.values())[:count]:
+    count, verified = max(k, verification.candidates or CANDIDATES), []
+    for hit in _candidates(nearest, where, source.surface, count):
         if data := library.store.part(hit.key, "surface"):  # else it has just been deleted
             with timings.stage("alignment"):
                 comparison = compare(
@@ -138,11 +136,25 @@ def _source(
     return Embedded(entry.record.shape, entry.vectors, surface, {})
 
 
-def _misfit(query: Summary, hit: Hit, best_score: float) -> float:
-    """Small for a hit that is near in size, and not far behind in score."""
-    stored = hit.record.shape
-    ratio = stored["size"] * conversion(stored["units"], query["units"]) / query["size"]
-    return abs(np.log(ratio)) + 0.05 * (best_score - hit.score)
+def _candidates(
+    nearest: Callable[[int, Filter], list[Hit]], where: Filter, query: Surface, count: int
+) -> list[Hit]:
+    """In turn: the nearest in size, in score, and in score among those of about its size."""
+    # Where only one of two shapes states its unit, the other has the same or is in millimetres.
+    sizes = [(query.size, query.units), (query.size * conversion(query.units, _MM), _MM)]
+    misfits, sized = dict[int, float](), dict[int, Hit]()
+    for size, units in dict.fromkeys(sizes):
+        band = where.sized(size / _SIZE_BAND, size * _SIZE_BAND, units)
+        for hit in nearest(max(count, _POOL), band):
+            stored = hit.record.shape
+            ratio = stored["size"] * conversion(stored["units"], units) / size
+            misfits[hit.key], sized[hit.key] = abs(math.log(ratio)) - _SCORE_WEIGHT * hit.score, hit
+    drawn = zip_longest(
+        sorted(sized.values(), key=lambda hit: misfits[hit.key]),
+        nearest(count, where),
+        sorted(sized.values(), key=lambda hit: -hit.score),
+    )
+    return list({hit.key: hit for hit in chain.from_iterable(drawn) if hit}.values())[:count]
 
 
 def _checked(library: Library, collection: Collection, query: Vector) -> np.ndarray:

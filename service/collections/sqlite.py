@@ -86,6 +86,9 @@ class Sqlite(Database):
     def lock_catalogue(self, transaction: Transaction) -> None:
         """A writer is already alone."""
 
+    def be_impatient(self, transaction: Transaction) -> None:
+        """No writer waits for a reader."""
+
     def close(self) -> None:
         super().close()
         self._lock.release()

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...model.shape import METRES
 from ..errors import NotFoundError, StaleError
-from .catalogue import Catalogue
+from .catalogue import Catalogue, retried
 from .checks import check_id, check_text
 from .database import Database, Transaction, among
 from .filters import Filter, facts
@@ -106,6 +106,7 @@ class Store:
             self._count(transaction, current, -1, 1)
             return record
 
+    @retried
     def get(self, collection: Collection, id: str, *parts: str) -> Entry:
         """With its vector, and those of the named parts that it has."""
         with self.database.reading() as transaction:

@@ -106,13 +106,14 @@ def test_search_by_file_id_and_vector(client):
 
 
 def test_verifying_finds_the_right_size_among_equal_embeddings(client):
-    for step in range(24):
-        client.put(f"{ROOT}/sizes/shapes/{step}", content=npy_of(blob(2, 400) * 1.01**step))
+    for step in range(24):  # in metres, where the query is in millimetres and does not say so
+        cloud = blob(2, 400) * 1.01**step / 1000
+        client.put(f"{ROOT}/sizes/shapes/{step}?units=m", content=npy_of(cloud))
     query = npy_of(turned(blob(2, 400), 3) * 1.01**17)
     found = client.post(f"{ROOT}/sizes/search?verify=true&k=2&candidates=3", content=query).json()
     best, second = schemas.Hits.model_validate(found).results
     assert (best.id, best.comparison.verdict) == ("17", "same")
-    assert second.comparison.rmse >= 0 and best.comparison.rmse < 1e-3
+    assert second.comparison.verdict != "same" and best.comparison.rmse < 1e-6
 
 
 def test_comparing_with_a_stored_shape(client):
@@ -185,6 +186,7 @@ def test_bad_requests_are_told_why_and_change_nothing(client):
         ("PUT", "home/shapes/chair?model=other", chair, 409, "reindex"),
         ("PATCH", "home/shapes/chair", '{"rev": 1}', 422, "`metadata`"),
         ("PATCH", "home/shapes/chair", json.dumps({"metadata": {"a": "x" * 40000}}), 413, "limit"),
+        ("PATCH", "home/shapes/chair", '{"metadata":' * 99 + "1" + "}" * 99, 413, "nested"),
         ("POST", "home/search?filter=steel", chair, 422, "not valid JSON"),
         ("POST", 'home/search?filter={"a":{"like":1}}', chair, 422, "'like'"),
         ("POST", "home/search?id=chair", chair, 422, "only one"),

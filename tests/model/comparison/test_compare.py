@@ -136,7 +136,7 @@ def test_a_piece_is_found_within_the_whole(seed):
 
 def test_a_lopsided_piece_has_a_greater_size_than_the_whole():
     points = scan(PART, 20_000).points
-    piece = points[(points[:, 0] < 8) | ((points[:, 1] < 0.3) & (points[:, 2] > 4.5))]
+    piece = points[(points[:, 0] < 8) | ((points[:, 1] < 0.3) & (points[:, 2] > 5))]
     assert Surface.of(cloud(piece)).size > 1.4 * Surface.of(PART).size
     assert compared(placed(cloud(piece), pose(0)), PART).verdict == "partial"
 

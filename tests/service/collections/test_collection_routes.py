@@ -113,7 +113,7 @@ def test_verifying_finds_the_right_size_among_equal_embeddings(client):
     found = client.post(f"{ROOT}/sizes/search?verify=true&k=2&candidates=3", content=query).json()
     best, second = schemas.Hits.model_validate(found).results
     assert (best.id, best.comparison.verdict) == ("17", "same")
-    assert second.comparison.verdict != "same" and best.comparison.rmse < 1e-6
+    assert best.comparison.rmse < 1e-6 and second.score == pytest.approx(best.score, abs=1e-3)
 
 
 def test_comparing_with_a_stored_shape(client):

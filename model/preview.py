@@ -25,6 +25,7 @@ _Drawing = tuple[Doubles, Indices, np.ndarray]
 def preview(shape: Shape, limit: int = DEFAULT_LIMIT) -> bytes:
     summary, _ = measure(shape, 0, range(0))
     count = len(shape.points if shape.faces is None else shape.faces)
+    faces: np.ndarray
     if shape.faces is None:
         sources = np.random.default_rng(0).choice(count, min(count, limit), replace=False)
         points, faces = shape.points[sources], _NO_FACES

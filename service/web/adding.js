@@ -4,7 +4,7 @@ import { call, inCollection, sampleFile, sampleNames } from "./api.js";
 import { announceChange } from "./changes.js";
 import { metadataJson } from "./conditions.js";
 import { ask } from "./dialogs.js";
-import { button, field, fill, h } from "./dom.js";
+import { button, field, fill, h, worded } from "./dom.js";
 import { count, whole } from "./words.js";
 
 const AT_ONCE = 3;
@@ -40,6 +40,7 @@ async function store(name, found, metadata, replace) {
   const action = h("span", button("Stop", () => (stopped = true), "quiet"));
   const panel = h("section.card.adding", h("header", title, action), progress, status, failures);
   const hold = (event) => event.preventDefault();
+  const refused = new Map();
   let [next, stopped] = [0, false];
 
   function report() {
@@ -62,9 +63,9 @@ async function store(name, found, metadata, replace) {
 
   /** Files that are refused in the same words are listed together. */
   function list(path, cause) {
-    const same = [...failures.children].find((item) => item.lastChild.textContent === cause);
-    if (same) same.firstChild.append(`, ${path}`);
-    else failures.append(h("li", h("strong", path), cause));
+    if (refused.has(cause)) return refused.get(cause).append(`, ${path}`);
+    refused.set(cause, h("strong", path));
+    failures.append(h("li", refused.get(cause), h("span", worded(cause))));
   }
 
   async function work() {

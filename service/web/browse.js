@@ -20,7 +20,7 @@ export function browseTab(name, life) {
   const place = h("span.note", { role: "status" });
   const back = button("Previous", () => turnTo(cursors.slice(0, -1)));
   const forth = button("Next", () => turnTo([...cursors, next]));
-  const pager = h("div.row.pager", { hidden: true }, place, back, forth);
+  const pager = h("div.row.pager", { hidden: true }, back, place, forth);
 
   function filter() {
     loading((signal) => {
@@ -33,6 +33,7 @@ export function browseTab(name, life) {
     if (grid.ariaBusy || !pages.length) return;
     cursors = pages;
     loading(show);
+    scrollTo(0, 0);
   }
 
   async function show(signal) {
@@ -47,8 +48,7 @@ export function browseTab(name, life) {
     const filtered = Object.values(query).some(Boolean);
     next = page.next;
     [back.disabled, forth.disabled] = [!before, !next];
-    [pager.hidden, filters.element.hidden] = [!total, !total && !filtered];
-    back.hidden = forth.hidden = !before && !next;
+    [pager.hidden, filters.element.hidden] = [!before && !next, !total && !filtered];
     fill(place, `${whole(before + 1)}–${whole(before + shapes.length)} of ${whole(total)}`);
     if (total) fill(grid, h("ul.tiles", shapes.map((record) => tile(record, signal))));
     else if (filtered) fill(grid, empty("No shape passes", "Loosen the filter, or clear it."));
@@ -68,5 +68,5 @@ export function browseTab(name, life) {
   loading(show);
   onChange(name, () => loading(show), life);
   life.addEventListener("abort", () => loading(() => {}));
-  return { element: h("div.stack", h("div.toolbar", filters.element, pager), grid) };
+  return { element: h("div.stack", filters.element, grid, pager) };
 }

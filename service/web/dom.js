@@ -29,7 +29,11 @@ export const field = (label, control) => h("label.field", h("span", label), cont
 
 export const waiting = (text) => h("p.waiting", { role: "status" }, text);
 
-export const failure = (error) => h("p.notice.error", { role: "alert" }, error.message);
+/** The service's words, with what it puts in backticks set as code. */
+export const worded = (text) =>
+  text.split(/`([^`]+)`/).map((piece, i) => (i % 2 ? h("code", piece) : piece));
+
+export const failure = (error) => h("p.notice.error", { role: "alert" }, worded(error.message));
 
 export const empty = (title, text, ...actions) =>
   h("div.empty", h("h2", title), h("p", text), h("div.row", actions));

@@ -23,13 +23,15 @@ export function picker(label, onpick, { kind = "plain", many = false, folder = f
 export function acceptDrops(target) {
   const cover = document.querySelector("#drop");
   const wanted = () => !document.querySelector("dialog") && target();
-  addEventListener("dragover", (event) => {
+  const hover = (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     cover.textContent = wanted()?.hint ?? "";
     cover.hidden = !wanted();
     if (cover.hidden) event.dataTransfer.dropEffect = "none";
-  });
+  };
+  addEventListener("dragenter", hover);
+  addEventListener("dragover", hover);
   cover.addEventListener("dragleave", () => (cover.hidden = true));
   addEventListener("drop", async (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;

@@ -1,7 +1,7 @@
 // The key, which is kept until the tab closes.
 
 import { ask } from "./dialogs.js";
-import { field, h } from "./dom.js";
+import { field, h, worded } from "./dom.js";
 
 const NAME = `anypose key ${location.pathname}`;
 const changer = document.querySelector("#key");
@@ -19,9 +19,10 @@ export function askForKey(refusal) {
     pattern: "[ -~]+",
     autocomplete: "off",
   });
+  const cause = refusal && h(key() ? "p.notice.error" : "p.note", worded(refusal));
   asking ??= ask({
     title: "This service needs a key",
-    content: [refusal && h(key() ? "p.notice.error" : "p.note", refusal), field("Key", input)],
+    content: [cause, field("Key", input)],
     action: "Use this key",
     act: (values) => sessionStorage.setItem(NAME, values.key.trim()),
   }).finally(() => (asking = null));

@@ -60,6 +60,7 @@ export const PROGRAMS = {
     void main() {
       ivec2 at = ivec2(gl_FragCoord.xy), by = ivec2(reach, 0);
       pixel = texelFetch(colours, at, 0);
+      if (pixel.a == 0.) return;
       vec4 around = vec4(depth(at + by), depth(at - by), depth(at + by.yx), depth(at - by.yx));
       float behind = dot(max(depth(at) - around, 0.), vec4(strength));
       pixel.rgb *= .5 + .6 / (1. + behind);

@@ -24,6 +24,7 @@ export class Viewer {
   #turningUntil = 0;
   #budget = FIRST_POINTS; // points in a frame while it moves
   #moving = false;
+  #coarse = false;
   #frame = 0;
   #resting = 0;
 
@@ -88,7 +89,9 @@ export class Viewer {
     const [canvas, moving] = [this.#canvas, this.#moving];
     [this.#frame, this.#moving] = [0, false];
     if (!this.#renderer || !canvas.clientWidth) return;
-    const density = Math.min(devicePixelRatio, 2);
+    // Where fewer points are not enough, it moves at half the resolution, until it rests.
+    this.#coarse = moving && (this.#coarse || this.#budget < 2 * FEWEST_POINTS);
+    const density = Math.min(devicePixelRatio, 2) / (this.#coarse ? 2 : 1);
     const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
       Math.round(side * density),
     );

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 import typer
 
 from ...model.errors import InputError
-from ...model.shape import Unit
+from ...model.shape import UNITS, Unit
 from ..errors import problem_of
 from .common import AsJson, complain, find_files, printable
 from .remote import Name, Url, connected, progress_bar
@@ -134,7 +134,7 @@ class _Run:
         )
         keep = card["keep_files"] if keep_files is None else keep_files
         stored = {record["id"]: record for record in client.shapes(name)}
-        return cls(client, name, sheet, units or card["units"], keep, stored)
+        return cls(client, name, sheet, units, keep, stored)
 
     def store(self, files: dict[str, _File], parallel: int) -> Iterator[tuple[_File, str, _Body]]:
         pool = ThreadPoolExecutor(parallel)
@@ -147,7 +147,7 @@ class _Run:
         """The ids that came from these folders, and whose files are known not to be there."""
         marks = {_mark(folder, prefix): folder for folder in folders}
         for id, record in self.stored.items():
-            if id not in files and (folder := marks.get(_folder_of(record))):
+            if id not in files and (folder := marks.get(_origin(record)[0])):
                 try:
                     (folder / id.removeprefix(prefix)).lstat()
                 except (FileNotFoundError, NotADirectoryError):
@@ -158,18 +158,27 @@ class _Run:
                     )
 
     def _attempt(self, id: str, file: _File) -> tuple[_File, str, _Body]:
+        """Only what would fail every file is raised."""
+        from ..client import ServiceError
+
         try:
             return file, *self._update(id, file)
+        except ServiceError as error:
+            if not isinstance(error, InputError) and error.status not in (408, 500):
+                raise
+            failure = error.problem
         except OSError as error:
             failure = problem_of(InputError(f"The file cannot be opened: {error.strerror}."))
         except InputError as error:
-            failure = getattr(error, "problem", None) or problem_of(error)
+            failure = problem_of(error)
         return file, "failed", {"id": id, "error": failure}
 
     def _update(self, id: str, file: _File) -> tuple[str, _Body]:
         record = self.stored.get(id)
         metadata = self.sheet.over(id, record["metadata"] if record else {})
-        origin = f"{file.folder or (_folder_of(record) if record else '')}:{self.units or ''}"
+        last_folder, last_units = _origin(record) if record else ("", "")
+        units = self.units or last_units
+        origin = f"{file.folder or last_folder}:{units}"
         if record:
             with file.path.open("rb") as data:
                 same = hashlib.file_digest(data, "sha256").hexdigest() == record["file"]["sha256"]
@@ -181,11 +190,13 @@ class _Run:
                 if metadata == record["metadata"]:
                     return "unchanged", record
                 return "updated", self.client.set_metadata(self.name, id, metadata)
-            if not same and file.folder and file.folder != _folder_of(record):
+            if not same and file.folder and file.folder != last_folder:
                 complain(f"{file.path} replaces a shape of that id which came from elsewhere.")
-        options = {"units": self.units, "keep_file": self.keep_files, "origin": origin}
+        options = {"units": units or None, "keep_file": self.keep_files, "origin": origin}
         return "stored", self.client.put(self.name, id, file.path, metadata, **options)
 
 
-def _folder_of(record: _Body) -> str:
-    return (record["file"]["origin"] or "").partition(":")[0]
+def _origin(record: _Body) -> tuple[str, str]:
+    """The folder's mark and the --units with which it was ingested, if it was."""
+    folder, _, units = (record["file"]["origin"] or "").partition(":")
+    return folder, units if units in UNITS else ""

@@ -23,6 +23,7 @@ from .records import Collection, Space
 EXACT_UP_TO = 20_000
 _TRIALS, _TRIAL_K, _TRIAL_RECALL = 300, 10, 0.998
 _PAUSE = 60  # seconds after a build, lest one that fails be tried at every search
+_FEW = 2000  # so many are scored one by one sooner than the index finds them
 _TIE = 1e-6
 
 Ranking = list[tuple[int, float]]  # keys and scores, best first
@@ -83,6 +84,8 @@ class Index(ABC):
         space = collection.space
         self._build_if_due(collection)
         if collection.count > self.exact_up_to and space.probes and self.has_lists(space):
+            if (few := _few_passing(transaction, collection, where)) is not None:
+                return self._rank(transaction, space, vector, few, Filter())[:k]
             # A filter thins out the candidates, and those that pass lie further off.
             depth = 20 * k if where else k
             probes = math.ceil(space.probes * math.sqrt(max(1, depth / _TRIAL_K)))
@@ -207,6 +210,17 @@ class Index(ABC):
 
 def list_count(vectors: int) -> int:
     return max(1, min(round(2 * math.sqrt(vectors)), vectors // 40))
+
+
+def _few_passing(
+    transaction: Transaction, collection: Collection, where: Filter
+) -> list[int] | None:
+    """The keys that pass, if they are few. With several conditions, finding out takes too long."""
+    if len(where.conditions) != 1:
+        return None
+    query, values = where.keys(collection.key)
+    keys = transaction.column(f"SELECT key FROM ({query}) AS passing LIMIT {_FEW + 1}", values)
+    return keys if len(keys) <= _FEW else None
 
 
 def _with_spares(count: int) -> int:

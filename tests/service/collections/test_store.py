@@ -139,7 +139,8 @@ def test_an_index_keeps_identical_shapes_and_filtered_recall(store, parts):
     for condition, passing in [
         ({}, numbers),
         *(({"n": {"lt": count}}, numbers[:count]) for count in (4, 400, 3600)),
-        ({"cluster": {"in": [38, 39]}}, numbers[numbers % 40 >= 38]),  # far from every query
+        ({"n": {"lt": 400}, "cluster": {"gte": 0}}, numbers[:400]),
+        ({"cluster": {"gte": 15}}, numbers[numbers % 40 >= 15]),  # far from every query
     ]:
         right = total = 0
         for query in queries:

@@ -7,7 +7,20 @@ from fastapi import FastAPI
 from ..collections.library import Library
 from ..engine import Engine
 from ..keys import Keys
-from . import collections, comparing, jobs, openapi, problems, searching, shapes, status, stored
+from . import (
+    collections,
+    comparing,
+    jobs,
+    openapi,
+    page,
+    previews,
+    problems,
+    samples,
+    searching,
+    shapes,
+    status,
+    stored,
+)
 from .guard import Guard
 from .observer import Observer
 
@@ -21,11 +34,10 @@ def create_app(engine: Engine, keys: Keys | None = None, library: Library | None
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.engine, app.state.library = engine, library
-    app.include_router(shapes.router)
-    app.include_router(comparing.router)
-    for module in (collections, stored, searching, jobs):
+    for module in (shapes, comparing, previews, collections, stored, searching, jobs):
         app.include_router(module.router)
-    app.include_router(status.router)
+    for router in (previews.stored_router, samples.router, status.router, page.router):
+        app.include_router(router)
     problems.handle_errors(app)
     app.add_middleware(Guard, settings=engine.settings, keys=keys)
     app.add_middleware(Observer)

@@ -10,9 +10,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ..errors import Problem, problem
 from ..keys import Keys, is_loopback
 from ..settings import Settings
+from .page import FILES
 from .problems import respond
 
-OPEN_PATHS = frozenset({"/", "/livez", "/readyz", "/docs", "/openapi.json"})
+OPEN_PATHS = frozenset({*FILES, "/livez", "/readyz", "/docs", "/openapi.json"})
 # Any other POST counts as a write, so a new route is closed to the read key until it is listed.
 _STORES_NOTHING = re.compile(
     r"/v1/((batch/)?(classify|embed)|segment|compare|preview|collections/[^/]+/(search|compare/.+))"

@@ -4,7 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.responses import PlainTextResponse, RedirectResponse
+from starlette.responses import PlainTextResponse
 
 from .responses import Json
 from .schemas import Health, Models
@@ -38,8 +38,3 @@ async def ready(request: Request) -> Health:
 async def metrics() -> PlainTextResponse:
     """Prometheus metrics."""
     return PlainTextResponse(generate_latest(), media_type=CONTENT_TYPE_LATEST)
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("docs")

@@ -17,7 +17,7 @@ METHOD = 1
 
 _LAYOUT = struct.Struct("<16s?2d8f")
 _CLOUD_BLUR = 4.0  # over the root of its count of points: what sampling does to proportions
-_MAX_SAG_BLUR = 0.015
+_MAX_SAG_BLUR = 0.007  # wider, and a library of low-poly shapes is full of false candidates
 
 
 class Key(NamedTuple):

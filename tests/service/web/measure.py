@@ -1,8 +1,10 @@
 """The timings in docs/page.md: `pytest -s tests/service/web/measure.py`."""
 
+from functools import partial
 from time import perf_counter
 
 import numpy as np
+import pytest
 from clouds import cloud_of, npy_of
 from playwright.sync_api import expect
 
@@ -32,35 +34,38 @@ def timed(action, done):
     return perf_counter() - start
 
 
-def test_a_million_points(page, tmp_path):
+def turning(page):
+    page.wait_for_timeout(2000)
+    frames = page.locator("canvas").evaluate(TURN)
+    gap = np.median(np.diff([frame["at"] for frame in frames]))
+    return f"{gap:.0f} ms and {np.median([frame['count'] for frame in frames]):.0f} points a frame"
+
+
+def test_turning(page, tmp_path):
     def answered():
         page.get_by_label("Legend of parts").wait_for()
         page.locator("[aria-busy]").first.wait_for(state="detached")
 
-    (path := tmp_path / "large.npy").write_bytes(npy_of(cloud_of("airplane", 1_000_000)))
     page.set_viewport_size(SCREEN)
     print(f"\nFirst sample answered: {timed(lambda: page.goto('/'), answered):.1f} s")
-    seconds = timed(lambda: page.get_by_label("Open a file").set_input_files(path), answered)
-    expect(page.locator(".caption")).to_contain_text("1,000,000 points")
-    page.wait_for_timeout(2000)
-    frames = page.locator("canvas").evaluate(TURN)
-    gap, count = (np.median(np.diff([f["at"] for f in frames])), [f["count"] for f in frames])
-    print(f"A million points answered: {seconds:.1f} s")
-    print(f"While turning, medians: {gap:.0f} ms and {np.median(count):.0f} points a frame")
+    for count in (5_000, 1_000_000):
+        (path := tmp_path / f"{count}.npy").write_bytes(npy_of(cloud_of("airplane", count)))
+        seconds = timed(partial(page.get_by_label("Open a file").set_input_files, path), answered)
+        expect(page.locator(".caption")).to_contain_text(f"{count:,} points")
+        print(f"{count:,} points: answered in {seconds:.1f} s; turning, {turning(page)}")
 
 
-def test_ten_thousand_shapes(page, crowd):
+@pytest.mark.parametrize("count", [300, 10_000])
+def test_browsing(page, crowd, count):
     def showing(first):
         page.locator(".tile", has_text=f"part {first:05}").wait_for()
         page.evaluate(PICTURED)
 
-    crowd("many", 10_000)
+    crowd(f"of {count}", count)
     page.set_viewport_size(SCREEN)
-    opened = timed(lambda: page.goto("/#/collections/many"), lambda: showing(0))
+    opened = timed(partial(page.goto, f"/#/collections/of {count}"), partial(showing, 0))
     forth = page.get_by_role("button", name="Next")
-    turns = [timed(forth.click, lambda n=n: showing(48 * n)) for n in range(1, 11)]
-    page.get_by_label("Metadata").fill("n >= 9000")
-    filtered = timed(lambda: page.keyboard.press("Enter"), lambda: showing(9000))
-    print(
-        f"\nOpened: {opened:.2f} s; next page: {np.median(turns):.2f} s; filter: {filtered:.2f} s"
-    )
+    turn = np.median([timed(forth.click, partial(showing, 48 * n)) for n in range(1, 6)])
+    page.get_by_label("Metadata").fill("n >= 100")
+    filtered = timed(partial(page.keyboard.press, "Enter"), partial(showing, 100))
+    print(f"\n{count:,} shapes: open {opened:.2f} s, next {turn:.2f} s, filter {filtered:.2f} s")

@@ -38,6 +38,7 @@ class Session:
     def __init__(self, graph: bytes, example: Patches, device: Device = "auto") -> None:
         if device not in get_args(Device):
             raise DeviceError(f"The device must be auto, cuda or cpu, not {device!r}.")
+        self._bound: BoundSession | None = None
         self.device: Literal["cuda", "cpu"] = "cuda"
         if device != "cpu":
             try:
@@ -78,7 +79,7 @@ class Session:
 
     def _take(self, session: onnxruntime.InferenceSession) -> None:
         self._session = session
-        self._bound: BoundSession | None = None
+        self._bound = None
         self._inputs = [each.name for each in session.get_inputs()]
         self._outputs = [each.name for each in session.get_outputs()]
 

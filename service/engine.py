@@ -18,7 +18,7 @@ from ..model.shape import Shape
 from .admission import Admission
 from .batching import Batcher
 from .errors import NotFoundError, SetupError
-from .isolation import Worker
+from .isolation import Worker, preload_for_serving
 from .metrics import Timings
 from .settings import Settings
 from .upload import Upload
@@ -56,8 +56,14 @@ class Engine:
 
     def warm_up(self) -> None:
         """Do now whatever would slow a first request."""
+        from ..model import comparison, pictures
+
+        preload_for_serving()
+        started = self._small.submit(lambda: self._thread.worker.run(int))
         formats.warm_up()
-        self._small.submit(lambda: self._thread.worker.run(int)).result()
+        started.result()
+        comparison.warm_up()
+        pictures.warm_up()
 
     def model(self, name: str | None, task: str) -> Model:
         """The model of that name, or the first that does the task."""

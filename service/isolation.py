@@ -27,6 +27,12 @@ else:
     os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
 
 
+def preload_for_serving() -> None:
+    """Call it before the first worker starts."""
+    if sys.platform != "win32":
+        _context.set_forkserver_preload([f"{__package__}.preload_serving"])
+
+
 class Worker:
     """One process, started on first use and again after a failure. For one thread at a time."""
 

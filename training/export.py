@@ -19,7 +19,7 @@ from ..model.runtime import Session
 from .datasets.dataset import Dataset
 from .datasets.splitting import divide
 from .evaluation import Measured, evaluate
-from .inference import unchanged
+from .inference import patches_in
 from .readout import Readout
 from .trainer import Trainer
 from .trial import Trial
@@ -38,7 +38,7 @@ def export(
     training, validation, others, _ = division = divide(data, others, preset.recipe.validation)
     readout = Readout(trainer.network, run, division).cpu().eval()
     rows = np.linspace(0, len(validation) - 1, 5, dtype=int)
-    shapes = list(unchanged(validation.take(rows), preset.geometry))
+    shapes = list(patches_in(validation.take(rows), preset.geometry))
     graph = to_onnx(readout, shapes[0])
     check(Session(graph, shapes[0], "cpu"), readout, shapes)
     manifest = Manifest(

@@ -2,7 +2,9 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,15 +14,32 @@ from ..model.geometry.settings import GeometrySettings
 from ..model.network.classifier import Classifier, Output
 from ..model.network.inputs import PatchTensors
 from ..model.shape import conversion
+from .augmentation import thin
 from .datasets.dataset import Dataset
 
 _BATCH = 16
 
 
-def unchanged(data: Dataset, geometry: GeometrySettings, seed: int = 0) -> Iterator[Patches]:
+class Features(NamedTuple):
+    """What export fits its readings to. Each has a row for a shape."""
+
+    logits: Tensor
+    pooled: Tensor
+    texture: Tensor  # the mean local code, which knows little of the classes
+
+    @classmethod
+    def of(cls, output: Output) -> Self:
+        return cls(output.logits, output.pooled, output.local_code.mean(dim=1))
+
+
+def patches_in(data: Dataset, geometry: GeometrySettings, share: float = 1) -> Iterator[Patches]:
+    """Of each shape, or of a random share of its points."""
+    rng = np.random.default_rng(0)
     for row, example in enumerate(data.examples):
+        points = data.cloud(row).astype(float)
         try:
-            sample = even_sample(data.cloud(row), geometry, seed)
+            points = thin(points, rng, int(share * len(points))) if share < 1 else points
+            sample = even_sample(points, geometry)
         except InputError as error:
             raise AnyposeError(f"{example.name} of {data.name} cannot be used. {error}") from error
         yield patches_of(sample, geometry, conversion(example.unit, geometry.unit))
@@ -31,11 +50,9 @@ def run(network: Classifier, patches: PatchTensors) -> Output:
     return network.eval()(patches.to(next(network.parameters()).device))
 
 
-def infer(network: Classifier, shapes: Iterable[Patches]) -> tuple[Tensor, Tensor]:
-    """Logits and pooled features, on the CPU."""
-    logits, pooled, shapes = [], [], iter(shapes)
+def infer(network: Classifier, shapes: Iterable[Patches]) -> Features:
+    """On the CPU."""
+    rows, shapes = [], iter(shapes)
     while batch := list(itertools.islice(shapes, _BATCH)):
-        output = run(network, PatchTensors.of(stack(batch)))
-        logits.append(output.logits.cpu())
-        pooled.append(output.pooled.cpu())
-    return torch.cat(logits), torch.cat(pooled)
+        rows.append(Features.of(run(network, PatchTensors.of(stack(batch)))))
+    return Features(*(torch.cat(column).cpu() for column in zip(*rows, strict=True)))

@@ -33,7 +33,9 @@ async def look_up(request: Request, name: str) -> tuple[Library, Collection]:
 
 def attachment(name: str) -> dict[str, str]:
     encoded = quote(name, safe="", errors="replace")
-    return {"Content-Disposition": f"attachment; filename*=UTF-8''{encoded}"}
+    return {
+        "Content-Disposition": f"attachment; filename=\"{encoded}\"; filename*=UTF-8''{encoded}"
+    }
 
 
 async def _check_path(request: Request) -> None:

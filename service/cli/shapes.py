@@ -157,7 +157,9 @@ def _answer(
 
 
 def sample(
-    name: Annotated[Literal["chair", "table", "bottle", "lamp"], typer.Argument()] = "chair",
+    name: Annotated[
+        Literal["chair", "table", "bottle", "lamp", "cup", "airplane"], typer.Argument()
+    ] = "chair",
     out: Annotated[Path | None, typer.Option(help="Default: NAME.stl, here.")] = None,
 ) -> None:
     """Write a generated shape to try, as STL. It never replaces a file."""

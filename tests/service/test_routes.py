@@ -24,7 +24,9 @@ def client():
 def test_classify_gives_the_in_process_answer(client, model):
     response = client.post("/v1/classify?top_k=3", files={"file": ("Chair.STL", stl_of("chair"))})
     assert response.json() == model.classify(stl_of("chair"), top_k=3)
-    assert schemas.Classification(**response.json()).model_dump() == response.json()
+    assert (
+        schemas.Classification(**response.json()).model_dump(exclude_unset=True) == response.json()
+    )
     assert response.json()["predictions"][0]["label"] == "chair"
 
 

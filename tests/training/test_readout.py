@@ -1,7 +1,8 @@
 import torch
 import torch.nn.functional as F
 
-from anypose.training.readout import ClassDistance, denoiser
+from anypose.training.embedding import denoiser
+from anypose.training.familiarity import ClassDistance
 
 
 @torch.no_grad()

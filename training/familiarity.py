@@ -1,0 +1,57 @@
+"""Calibrated scores, and how like the training shapes a shape is."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .embedding import covariance
+from .inference import Features
+
+_FLAGGED = 0.03  # share of the validation shapes that come out unfamiliar
+
+
+class Judge(nn.Module):
+    """Calibrated on held-out shapes and their labels."""
+
+    def __init__(self, distance: "ClassDistance", held_out: Features, labels: Tensor) -> None:
+        super().__init__()
+        self.distance = distance
+        # As if one more shape had been wrong: a few that are all right do not prove certainty.
+        doubt = 1 / (len(labels) + 2)
+        self.temperature = min(
+            torch.logspace(-2, 2, 101, base=2).tolist(),
+            key=lambda t: float(
+                F.cross_entropy(held_out.logits / t, labels, label_smoothing=doubt)
+            ),
+        )
+        # A familiar shape lies near a class, and one logit has a clear lead.
+        signs = self._signs(held_out)
+        self.weights = nn.Buffer(torch.tensor([-1.5, 1]) / (signs.std(dim=0, correction=0) + 1e-3))
+        likeness = signs @ self.weights
+        self.threshold = float(likeness.quantile(_FLAGGED))
+        self.spread = max(float(likeness.median()) - self.threshold, 1) / 3
+
+    def forward(self, features: Features) -> tuple[Tensor, Tensor]:
+        likeness = (self._signs(features) * self.weights).sum(dim=1)
+        familiarity = ((likeness - self.threshold) / self.spread).sigmoid()
+        return (features.logits / self.temperature).softmax(dim=1), familiarity
+
+    def _signs(self, features: Features) -> Tensor:
+        lead = features.logits.amax(dim=1) - features.logits.mean(dim=1)
+        return torch.stack([self.distance(features.pooled).log(), lead], dim=1)
+
+
+class ClassDistance(nn.Module):
+    """The squared Mahalanobis distance from the nearest class's mean, on the unit sphere."""
+
+    def __init__(self, pooled: Tensor, labels: Tensor) -> None:
+        super().__init__()
+        unit, labels = F.normalize(pooled.double()), labels.unique(return_inverse=True)[1]
+        means = F.one_hot(labels).double().T @ unit / labels.bincount()[:, None]
+        whitening = torch.linalg.cholesky(torch.linalg.inv(covariance(unit - means[labels])))
+        self.whitening = nn.Buffer(whitening.float())
+        self.means = nn.Buffer((means @ whitening).float())
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        offsets = (F.normalize(pooled) @ self.whitening)[:, None] - self.means
+        return (offsets * offsets).sum(dim=2).amin(dim=1) + 1e-6

@@ -40,9 +40,11 @@ def denoiser(first: Tensor, second: Tensor, width: int) -> nn.Linear:
     noise, total = covariance((first - second) / 2**0.5), covariance(first - first.mean(dim=0))
     variances, axes = torch.linalg.eigh(total)
     gain = torch.linalg.solve(total + _DENOISING * noise, total)
-    gain = gain @ (axes * variances ** (-_WHITENING / 2)) @ axes.T
+    # Few shapes show few of the directions, and whitening would swell the unseen ones.
+    whitening = _WHITENING * min(1, len(first) / len(total) / 2)
+    gain = gain @ (axes * variances ** (-whitening / 2)) @ axes.T
     basis = torch.linalg.eigh(gain.T @ total @ gain)[1][:, -width:]
-    layer = nn.Linear(*basis.shape, bias=False)
+    layer = nn.Linear(len(basis), basis.shape[1], bias=False)
     layer.load_state_dict({"weight": (gain @ basis).T})
     return layer
 

@@ -57,7 +57,11 @@ class ListOptions(FilterOptions):
 
 class MatchOptions(BaseModel):
     tolerance: float | None = Field(
-        None, gt=0, allow_inf_nan=False, description="The largest distance that is no difference."
+        None,
+        gt=0,
+        allow_inf_nan=False,
+        description="The largest distance that is no difference: in `units`, else the "
+        "collection's, else millimetres.",
     )
     allow_scale: bool = Field(True, description="A copy of any size is `scaled`.")
 

@@ -44,6 +44,11 @@ class Verification:
     tolerance: float | None
     allow_scale: bool
 
+    def compare(self, source: Surface, stored: Surface, unit: Unit | None) -> Comparison:
+        """The tolerance is in `unit`, or in millimetres, whichever unit each stored shape has."""
+        tolerance = self.tolerance and self.tolerance * conversion(unit or _MM, stored.units)
+        return compare(source, stored, tolerance, self.allow_scale)
+
 
 @dataclass(frozen=True)
 class Vector:
@@ -86,16 +91,12 @@ def search(
         return {"results": [hit.answer() for hit in nearest(k, where)], **answer}
 
     count, verified = max(k, verification.candidates or CANDIDATES), []
+    unit = conditions.units or collection.units
     for hit in _candidates(nearest, where, source.surface, count):
         if data := library.store.part(hit.key, "surface"):  # else it has just been deleted
             with timings.stage("alignment"):
-                comparison = compare(
-                    source.surface,
-                    Surface.from_bytes(data),
-                    verification.tolerance,
-                    verification.allow_scale,
-                )
-            verified.append((comparison, hit))
+                stored = Surface.from_bytes(data)
+                verified.append((verification.compare(source.surface, stored, unit), hit))
     verified.sort(key=lambda pair: pair[0].rank)
     results = [hit.answer() | {"comparison": found.answer()} for found, hit in verified[:k]]
     return {"results": results, **answer}
@@ -117,7 +118,8 @@ def compare_with(
         upload = replace(source, units=source.units or collection.units)
         surface = library.engine.read(upload, Surface.of, timings)
     with timings.stage("alignment"):
-        return compare(surface, stored, verification.tolerance, verification.allow_scale)
+        unit = source.units if isinstance(source, Upload) else None
+        return verification.compare(surface, stored, unit or collection.units)
 
 
 def _surface(library: Library, collection: Collection, id: str) -> Surface:

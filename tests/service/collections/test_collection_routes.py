@@ -114,6 +114,8 @@ def test_verifying_finds_the_right_size_among_equal_embeddings(client):
     best, second = schemas.Hits.model_validate(found).results
     assert (best.id, best.comparison.verdict) == ("17", "same")
     assert best.comparison.rmse < 1e-6 and second.score == pytest.approx(best.score, abs=1e-3)
+    found = client.post(f"{ROOT}/sizes/search?verify=true&tolerance=0.002", content=query).json()
+    assert found["results"][0]["comparison"]["tolerance"] == pytest.approx(2e-6)  # mm, in metres
 
 
 def test_comparing_with_a_stored_shape(client):

@@ -75,7 +75,7 @@ def test_parts(command, fit, tiny_options, tmp_path):
 def test_an_embedding_needs_no_labels(fit, tiny_options):
     names = ("chair", "table", "lamp", "bottle")
     shapes = {f"{name}{i}.npy": varied(name, i) for name in names for i in range(4)}
-    model, _ = fit(shapes, "--task=embed", "--epochs=20", *tiny_options)
+    model, _ = fit(shapes, "--task=embed", "--epochs=100", *tiny_options)
     first, second = (
         np.array([model.embed(cloud_of(name, 512, seed))["embedding"] for name in names])
         for seed in (0, 1)

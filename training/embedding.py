@@ -10,7 +10,10 @@ _RIDGE = 0.02  # of the mean variance, so that few shapes give a covariance of f
 _TEXTURE = 3.0  # its weight beside the pooled features
 _DENOISING = 8  # a direction with this ratio of variance to noise is halved
 _WHITENING = 0.5  # 0 leaves the directions' variances as they are, and 1 makes them equal
-_PULL = 0.35  # how far a familiar shape is drawn toward its class
+_PULL = 0.25  # how far a familiar shape is drawn toward its class
+# One coordinate is constant. It changes no ranking, only the scale of cosines: about 0.7 between
+# unrelated shapes and 0.99 between samplings of one, which is what users' thresholds are set for.
+_SHARED = 0.4
 
 
 class Embedder(nn.Module):
@@ -18,14 +21,16 @@ class Embedder(nn.Module):
 
     def __init__(self, first: Features, second: Features, labels: Tensor, width: int) -> None:
         super().__init__()
-        self.project = denoiser(_joined(first), _joined(second), width)
+        self.project = denoiser(_joined(first), _joined(second), width - 1)
         vectors = F.normalize(self.project(_joined(first))).detach()
         members = labels == torch.arange(first.logits.shape[1])[:, None]
         self.classes = nn.Buffer(_PULL * F.normalize(members.float() @ (vectors - vectors.mean(0))))
 
     def forward(self, features: Features, beliefs: Tensor | None) -> Tensor:
         vectors = F.normalize(self.project(_joined(features)))
-        return vectors if beliefs is None else F.normalize(vectors + beliefs @ self.classes)
+        if beliefs is not None:
+            vectors = F.normalize(vectors + beliefs @ self.classes)
+        return F.pad(vectors * (1 - _SHARED) ** 0.5, (0, 1), value=_SHARED**0.5)
 
 
 def _joined(features: Features) -> Tensor:

@@ -8,6 +8,7 @@ from .embedding import covariance
 from .inference import Features
 
 _FLAGGED = 0.03  # share of the validation shapes that come out unfamiliar
+_AXES = 128  # of the spread within classes, that get a variance of their own
 
 
 class Judge(nn.Module):
@@ -42,16 +43,25 @@ class Judge(nn.Module):
 
 
 class ClassDistance(nn.Module):
-    """The squared Mahalanobis distance from the nearest class's mean, on the unit sphere."""
+    """The squared Mahalanobis distance from the nearest class's mean, on the unit sphere.
+
+    All but the widest axes share one variance, which spares the graph a large matrix.
+    """
 
     def __init__(self, pooled: Tensor, labels: Tensor) -> None:
         super().__init__()
         unit, labels = F.normalize(pooled.double()), labels.unique(return_inverse=True)[1]
         means = F.one_hot(labels).double().T @ unit / labels.bincount()[:, None]
-        whitening = torch.linalg.cholesky(torch.linalg.inv(covariance(unit - means[labels])))
-        self.whitening = nn.Buffer(whitening.float())
-        self.means = nn.Buffer((means @ whitening).float())
+        variances, axes = torch.linalg.eigh(covariance(unit - means[labels]))
+        narrow = max(len(axes) - _AXES, 1)
+        self.variance = float(variances[:narrow].mean())
+        # What a wide axis takes back from the plain squared distance.
+        slack = axes[:, narrow:] * (1 - self.variance / variances[narrow:]).clamp_min(0).sqrt()
+        self.slack, self.means = nn.Buffer(slack.float()), nn.Buffer(means.float())
+        self.mean_slack = nn.Buffer((means @ slack).float())
 
     def forward(self, pooled: Tensor) -> Tensor:
-        offsets = (F.normalize(pooled) @ self.whitening)[:, None] - self.means
-        return (offsets * offsets).sum(dim=2).amin(dim=1) + 1e-6
+        unit = F.normalize(pooled)
+        plain, wide = unit[:, None] - self.means, (unit @ self.slack)[:, None] - self.mean_slack
+        squares = (plain * plain).sum(dim=2) - (wide * wide).sum(dim=2)
+        return (squares.amin(dim=1) / self.variance).clamp_min(1e-6)

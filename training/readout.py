@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..model.network.classifier import Classifier, Output
@@ -34,6 +35,8 @@ class Readout(nn.Module):
         if self.task != "segment":
             second = infer(network, patches_in(shapes, geometry, _RESAMPLED))
             self.embedder = Embedder(first, second, labels, network.config.embedding_width)
+        if self.task == "classify":
+            self.saliency = Saliency(network, first.pooled, labels, len(run.classes))
         if self.task != "embed":
             distance = ClassDistance(first.pooled[labels >= 0], labels[labels >= 0])
             held_out = infer(network, patches_in(division.calibration, geometry))
@@ -50,23 +53,30 @@ class Readout(nn.Module):
         if network.parts:
             return judged | {"parts": network.parts.classify(output.fields)}
         embedding = self.embedder(features, scores * familiarity[:, None] ** 2)
-        return judged | {"embedding": embedding, "saliency": saliency(network, output)}
+        return judged | {"embedding": embedding, "saliency": self.saliency(output)}
 
 
-def saliency(network: Classifier, output: Output) -> Tensor:
+class Saliency(nn.Module):
     """(batch, tokens): each token's share in the best logit's lead over the mean logit.
 
-    It is gradient times feature, with a maximum shared among tokens by their squares.
+    It is feature times gradient, with a maximum shared among tokens by their squares. Each class
+    has one gradient, that at the mean of its shapes, so a request pays for no backward pass.
     """
-    head = network.embed.state_dict(keep_vars=True)
-    weights = network.classify.get_parameter("2.weight")
-    towards = (weights - weights.mean(dim=0))[output.logits.argmax(dim=1)]
-    gains = head["1.weight"] / (head["1.running_var"] + 1e-5).sqrt()  # of its batch norm
-    gradient = (towards * gains * (output.shape_code > 0)) @ head["0.weight"]
-    fused, width = output.fused, output.fused.shape[2]
-    squares = fused * fused
-    maxima = (gradient * output.pooled)[:, :width] / squares.sum(dim=1).clamp_min(1e-6)
-    shares = squares @ maxima[..., None]
-    if network.config.mean_pooling:
-        shares = shares + fused @ (gradient[:, width:, None] / fused.shape[1])
-    return shares[..., 0]
+
+    def __init__(self, network: Classifier, pooled: Tensor, labels: Tensor, classes: int) -> None:
+        super().__init__()
+        members = (labels == torch.arange(classes)[:, None]).float()
+        means = F.normalize(members, p=1) @ pooled
+        means = means.to(next(network.parameters()).device).requires_grad_()
+        logits = network.eval().classify(network.embed(means))
+        leads = logits.diagonal() - logits.mean(dim=1)
+        self.gradients = nn.Buffer(torch.autograd.grad(leads.sum(), means)[0])
+
+    def forward(self, output: Output) -> Tensor:
+        gradient, fused = self.gradients[output.logits.argmax(dim=1)], output.fused
+        squares, (_, tokens, width) = fused * fused, fused.shape
+        maxima = (gradient * output.pooled)[:, :width] / squares.sum(dim=1).clamp_min(1e-6)
+        shares = squares @ maxima[..., None]
+        if gradient.shape[1] > width:  # the mean is pooled too
+            shares = shares + fused @ (gradient[:, width:, None] / tokens)
+        return shares[..., 0]

@@ -75,9 +75,7 @@ def find_duplicates(
         slack = 3 * (tolerance or 0) * conversion(units, "mm") / key.radius
         near = [(i, gap - _REACH) for i, gap in sized.near(place)]
         near += [(i, gap - _SCALED_REACH) for i, gap in unsized.near(key.proportions)]
-        within = (
-            i for i, gap in near if gap <= slack + max(key.blur, keys[representatives[i]].blur)
-        )
+        within = (i for i, gap in near if gap <= slack + key.blur_against(keys[representatives[i]]))
         for other in (representatives[i] for i in dict.fromkeys(within)):
             if found := judge.match(name, other):
                 groups.setdefault(other, Group(other, found[1], [])).members.append(found[0])

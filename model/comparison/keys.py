@@ -13,9 +13,9 @@ from .moments import proportions
 from .surface import Surface
 
 # Raise this when keys or verdicts change. It is part of every cached result's name.
-METHOD = 1
+METHOD = 2
 
-_LAYOUT = struct.Struct("<16s?2d8f")
+_LAYOUT = struct.Struct("<16s?I2d8f")
 _CLOUD_BLUR = 4.0  # over the root of its count of points: what sampling does to proportions
 _MAX_SAG_BLUR = 0.007  # wider, and a library of low-poly shapes is full of false candidates
 
@@ -23,6 +23,7 @@ _MAX_SAG_BLUR = 0.007  # wider, and a library of low-poly shapes is full of fals
 class Key(NamedTuple):
     digest: bytes  # equal only for equal surfaces
     is_cloud: bool
+    triangles: int  # 0 for a cloud, or for a mesh that was simplified
     radius: float  # RMS, in millimetres if the file states its units
     blur: float  # how far sampling or tessellation may have moved the proportions
     proportions: Doubles
@@ -41,15 +42,20 @@ class Key(NamedTuple):
         return cls(
             digest.digest(),
             surface.faces is None,
+            0 if surface.faces is None or surface.error else len(surface.faces),
             radius * surface.size * conversion(surface.units, "mm"),
             blur + surface.error / radius,
             proportions(surface.points, surface.faces).astype(np.float32).astype(np.float64),
         )
 
+    def blur_against(self, other: "Key") -> float:
+        """Meshes of one count of triangles are taken to be tessellated, and so to err, alike."""
+        return 0 if 0 < self.triangles == other.triangles else max(self.blur, other.blur)
+
     def to_bytes(self) -> bytes:
-        return _LAYOUT.pack(self.digest, self.is_cloud, self.radius, self.blur, *self.proportions)
+        return _LAYOUT.pack(*self[:-1], *self.proportions)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        digest, is_cloud, radius, blur, *numbers = _LAYOUT.unpack(data)
-        return cls(digest, is_cloud, radius, blur, np.array(numbers))
+        digest, is_cloud, triangles, radius, blur, *numbers = _LAYOUT.unpack(data)
+        return cls(digest, is_cloud, triangles, radius, blur, np.array(numbers))

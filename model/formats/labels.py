@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..errors import InputError
 from ..shape import Shape
 from . import is_table, ply
 from .kernels import EMPTY
-from .layout import find_layout
+from .layout import find_layout, spelled
 from .signature import utf8
 from .text import blocks
 
@@ -82,6 +83,11 @@ def _last_column(data: bytes) -> NDArray[np.str_]:
         numbers = rows.kinds[fields] < EMPTY
         labels = np.empty(len(fields), object)
         labels[numbers] = named(rows.values[fields[numbers]], {})
-        labels[~numbers] = [rows.text(field).strip() for field in fields[~numbers]]
+        labels[~numbers] = [_word(rows.text(field)) for field in fields[~numbers]]
         found.append(labels)
     return np.concatenate(found).astype(str)
+
+
+def _word(cell: str) -> str:
+    """Empty for NA and the like."""
+    return "" if spelled(cell)[1] == EMPTY else unicodedata.normalize("NFC", cell.strip())

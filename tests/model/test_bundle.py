@@ -1,7 +1,9 @@
+import hashlib
 import json
 import shutil
 
 import pytest
+from clouds import stl_of
 
 from anypose.model import BundleError, load
 from anypose.model.bundle import DEFAULT_BUNDLE, PRETRAINED, Bundle
@@ -29,6 +31,18 @@ def test_the_hash_follows_what_decides_an_answer(copy):
     assert Bundle.open(copy).hash == Bundle.open().hash
     edit(copy, geometry={"candidates": 4000})
     assert Bundle.open(copy).hash != Bundle.open().hash
+
+
+def test_format_1_opens_with_the_hash_that_it_had(copy):
+    record = json.loads((copy / "manifest.json").read_text())
+    del record["parts"], record["geometry"]["unit"]
+    (copy / "manifest.json").write_text(json.dumps(record | {"format_version": 1}))
+    facts = [record["sha256"]["model.onnx"], record["labels"], record["geometry"]]
+    model = load(copy, "cpu")
+    assert (
+        model.bundle.hash == hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+    )
+    assert model.classify(stl_of("chair"))["predictions"][0]["label"] == "chair"
 
 
 @pytest.mark.parametrize(

@@ -119,11 +119,11 @@ def routes(port: int) -> None:
 
 def commands(port: int) -> None:
     table = Table(
-        "Command", "One small file, s", "One of 1,000,000 points, s", "500 small files, s"
+        "Command", "One small file, s", "One of 1,000,000 points, s", "200 small files, s"
     )
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, name) for name in ("small", "large", "many")]
-        for folder, shapes in zip(folders, (clouds(1), clouds(1, LARGE), clouds(500)), strict=True):
+        for folder, shapes in zip(folders, (clouds(1), clouds(1, LARGE), clouds(200)), strict=True):
             folder.mkdir()
             for index, cloud in enumerate(shapes):
                 np.save(folder / str(index), cloud)

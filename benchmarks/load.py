@@ -23,11 +23,13 @@ from pathlib import Path
 import numpy as np
 import uvloop
 
+from anypose.model.answers import Analysis
 from anypose.model.samples import binary_stl, sample_mesh
 from anypose.service.engine import Engine
 from anypose.service.metrics import Timings
 from anypose.service.settings import Settings
 from anypose.service.upload import Upload
+from anypose.service.work import Question
 
 
 def memory(pid: int) -> float:
@@ -40,7 +42,9 @@ def memory(pid: int) -> float:
 def throughput(table: Table, port: int) -> None:
     direct, served = [], []
     with Engine(Settings(device="cpu"), task="classify") as engine:
-        analyse = partial(engine.analyse, model=engine.model(None, "classify"), views=1)
+        engine.warm_up()
+        model, question = engine.model(None, "classify"), Question(Analysis.classification)
+        analyse = partial(engine.answer, model=model, question=question)
         for _ in range(5):
             bodies = [*map(npy, clouds(1000))]
             jobs = [partial(analyse, Upload(body), timings=Timings()) for body in bodies]

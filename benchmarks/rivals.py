@@ -24,8 +24,11 @@ from scipy.spatial import KDTree
 from anypose.model import load
 from anypose.model.answers import Analysis
 from anypose.model.formats import read
+from anypose.model.geometry.global_frame import facing_planes
+from anypose.model.geometry.local_frames import flatness
 from anypose.model.geometry.patches import Patches
 from anypose.model.geometry.settings import GeometrySettings
+from anypose.model.geometry.surroundings import surroundings
 from anypose.model.preparation import prepare
 from anypose.model.resources import cpu_count
 from anypose.model.runtime import Inference
@@ -34,7 +37,10 @@ TUNINGS = [[], ["--fast"], ["--fast", "--batch=4"], ["--fast", "--batch=4", "--s
 
 
 def usual_patches(data: bytes, settings: GeometrySettings) -> Patches:
-    """What `make_patches` gives, less the cleaning, in plain NumPy and SciPy."""
+    """What `make_patches` gives, less the cleaning, in plain NumPy and SciPy.
+
+    The two steps that have no usual form are anypose's compiled ones, which favours the rival.
+    """
     points = np.asarray(trimesh.load(io.BytesIO(data), "ply", process=False).vertices, "f4")
     rows, gaps = [0], np.full(len(points), np.inf, "f4")
     for _ in range(settings.points - 1):
@@ -53,15 +59,19 @@ def usual_patches(data: bytes, settings: GeometrySettings) -> Patches:
     tangents = (centres - abs(height) * normals) / across
     frames = np.stack([tangents, np.cross(normals, tangents), normals], axis=2)
     lean = np.linalg.norm(offsets.mean(axis=1), axis=1)[:, None] / reach
-    flatness = np.sqrt(abs(values[:, 1::-1]) / values[:, 2:])
-    traits = np.hstack([reach, radius, abs(height), across, abs(height) / radius, flatness, lean])
+    spreads = np.sqrt(abs(values[:, 1::-1]) / values[:, 2:])
+    traits = np.hstack([reach, radius, abs(height), across, abs(height) / radius, spreads, lean])
     apart, groups = KDTree(centres).query(tokens, settings.group_size)
     own = frames[: settings.tokens]
     places, facing = 3 * (centres[groups] - tokens[:, None]) @ own, normals[groups] @ own
     poses = np.dstack([places, facing, 3 * apart, (places * facing).sum(axis=2)])
     local = np.dstack([offsets @ frames, lengths]) / reach[..., None]
-    floats = [np.float32(array) for array in (centres, frames, traits, local, poses, [0])]
-    return Patches(*floats[:4], groups.astype("i4"), *floats[4:])
+    arrays = cloud.T, frames, traits, local, poses, [0]
+    cloud, frames, traits, local, poses, size = (np.array(a, "f4", order="C") for a in arrays)
+    cloud, frames = facing_planes(cloud, frames, flatness(traits))
+    centres = cloud.T[: settings.centres].copy()
+    traits = np.hstack([traits, surroundings(cloud, centres, frames)])
+    return Patches(centres, frames, traits, local, groups.astype("i4"), poses, size)
 
 
 class Hosted(litserve.LitAPI):
@@ -72,9 +82,9 @@ class Hosted(litserve.LitAPI):
 
     def decode_request(self, request: Request) -> Any:
         data, geometry = request["file"].file.read(), self.model.manifest.geometry
-        return (
-            (None, [usual_patches(data, geometry)]) if self.usual else prepare(read(data), geometry)
-        )
+        if self.usual:
+            return None, [usual_patches(data, geometry)]
+        return prepare(read(data), geometry)[:2]
 
     def predict(self, prepared: Any) -> Any:
         batch = prepared if self.max_batch_size > 1 else [prepared]

@@ -47,7 +47,9 @@ class Analysis:
         return category, Segmentation.of(self.located, list(own.values()), fields)
 
     def segmentation(self, category: str | None = None) -> dict[str, Any]:
-        category, parts = self.parts(category)
+        return self.describe(*self.parts(category))
+
+    def describe(self, category: str, parts: Segmentation) -> dict[str, Any]:
         score = float(self._scores()[self.manifest.labels.index(category)])
         return self._answer(category=category, score=score, **self._familiarity(), **parts.answer())
 

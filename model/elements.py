@@ -27,9 +27,7 @@ def spread(located: Located, fields: Floats) -> Iterator[Floats]:
         if shape.height_scale != 1:
             points = points * [1, 1, shape.height_scale]
         total = np.zeros((fields.shape[3], len(points)), np.float32)
-        for view, placement, field in zip(
-            located.prepared.views, located.placements, fields, strict=True
-        ):
+        for view, placement, field in zip(located.views, located.placements, fields, strict=True):
             rows, terms, _ = blend(view.centres[: len(field)], placement.apply(points))
             total += evaluate(field, rows, terms)
         total /= len(fields)

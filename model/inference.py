@@ -12,7 +12,7 @@ from .bundle import DEFAULT_SEGMENTER, GRAPH, Bundle
 from .errors import BundleError
 from .formats import read
 from .limits import Limits
-from .preparation import locate, prepare, warm_up
+from .preparation import prepare, warm_up
 from .resources import Device
 from .runtime import Session
 from .shape import Shape, Unit
@@ -31,7 +31,8 @@ class Model:
     def __init__(self, bundle: Bundle, device: Device = "auto") -> None:
         self.bundle, self.manifest = bundle, bundle.manifest
         example = warm_up(self.manifest.geometry)
-        self.session = Session(bundle.read(GRAPH), example, device)
+        self.graph = bundle.read(GRAPH)
+        self.session = Session(self.graph, example, device)
         trial, manifest = self.session.run([example]), self.manifest
         for what, names, output in (
             ("labels", manifest.labels, trial.scores),
@@ -71,9 +72,8 @@ class Model:
         whole: bool = False,
     ) -> Analysis:
         """One pass through the network. `whole` keeps the shape, for its parts or saliency."""
-        arguments = (_shape(source, format, units), self.manifest.geometry, views)
-        located = locate(*arguments) if whole else None
-        summary, patches = located.prepared if located else prepare(*arguments)
+        shape = _shape(source, format, units)
+        summary, patches, located = prepare(shape, self.manifest.geometry, views, whole)
         return Analysis(self.manifest, summary, self.session.run(patches), located)
 
     def _able_to(self, task: str) -> "Model":

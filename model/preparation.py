@@ -15,37 +15,32 @@ from .shape import Shape, conversion
 MAX_VIEWS = 16
 
 
-class Prepared(NamedTuple):
-    summary: Summary
-    views: list[Patches]  # one for each sampling of the shape
-
-
 class Located(NamedTuple):
     """For answers about each point or triangle: the whole shape, and where its views lie in it."""
 
-    prepared: Prepared
     shape: Shape
+    views: list[Patches]
     placements: list[Placement]
 
 
-def prepare(shape: Shape, settings: GeometrySettings, views: int = 1) -> Prepared:
-    return _prepare(shape, settings, views)[0]
+class Prepared(NamedTuple):
+    summary: Summary
+    views: list[Patches]  # one for each sampling of the shape
+    located: Located | None
 
 
-def locate(shape: Shape, settings: GeometrySettings, views: int = 1) -> Located:
-    prepared, samples = _prepare(shape, settings, views)
-    return Located(prepared, shape, [sample.placement() for sample in samples])
-
-
-def _prepare(
-    shape: Shape, settings: GeometrySettings, views: int
-) -> tuple[Prepared, list[EvenSample]]:
+def prepare(
+    shape: Shape, settings: GeometrySettings, views: int = 1, whole: bool = False
+) -> Prepared:
+    """`whole` keeps the shape, for its parts or saliency."""
     if not 1 <= views <= MAX_VIEWS:
         raise InputError(f"views must be from 1 to {MAX_VIEWS}, not {views}.")
     summary, drawn = measure(shape, settings.candidates, range(views))
     samples = [even_sample(points, settings, seed) for seed, points in enumerate(drawn)]
     unit = conversion(shape.units, settings.unit)
-    return Prepared(summary, [patches_of(each, settings, unit) for each in samples]), samples
+    patches = [patches_of(each, settings, unit) for each in samples]
+    placements = map(EvenSample.placement, samples, patches)
+    return Prepared(summary, patches, Located(shape, patches, [*placements]) if whole else None)
 
 
 def warm_up(settings: GeometrySettings) -> Patches:

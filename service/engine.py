@@ -1,27 +1,26 @@
 """From uploads to answers, on all cores. The routes and the commands both call this."""
 
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial
-from time import perf_counter
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from ..model import formats, preparation
-from ..model.answers import Analysis
+from ..model import formats
 from ..model.bundle import Bundle, shipped
 from ..model.geometry.patches import Patches
 from ..model.inference import Model
-from ..model.limits import Limits
 from ..model.runtime import Inference
 from ..model.shape import Shape
+from . import work
 from .admission import Admission
 from .batching import Batcher
 from .errors import NotFoundError, SetupError
-from .isolation import Worker, preload_for_serving
-from .metrics import Timings
+from .isolation import preload_for_serving
+from .lanes import Lane, in_worker
+from .metrics import BATCH_SIZE, Timings
 from .settings import Settings
 from .upload import Upload
+from .work import Question
 
 _Result = TypeVar("_Result")
 
@@ -29,11 +28,11 @@ SMALL_BYTES = 1 << 20
 
 
 class Engine:
-    """Small and large uploads have threads of their own, so neither waits behind the other.
+    """Small and large uploads have lanes of their own, so neither waits behind the other.
 
     Work is a plain function given to `submit`. On its thread it may call `read`, `infer` and
-    `analyse`, which block. Plain files of up to `inline_bytes` are read on that thread; all others
-    in the thread's own worker process.
+    `answer`, which block. Plain files of up to `inline_bytes` may be read on that thread; all
+    others are read in a worker process.
     """
 
     def __init__(
@@ -46,22 +45,30 @@ class Engine:
             settings.queue_shapes, max(settings.queue_bytes, settings.max_upload_bytes)
         )
         self._batchers: dict[Model, Batcher] = {}
-        self._workers: list[Worker] = []
-        self._thread = threading.local()
+        self._loaders: dict[Model, Callable[[], None]] = {}  # of the models that workers run
         # Threads that wait for a GPU make up its next batch, so there must be more than cores.
         on_gpu = any(model.session.device == "cuda" for model in self.models.values())
-        threads = settings.workers + on_gpu * settings.max_batch
-        self._small = ThreadPoolExecutor(threads, "small", self._give_worker, (0,))
-        self._large = ThreadPoolExecutor(settings.workers, "large", self._give_worker, (10,))
+        self._small = Lane("small", settings.workers + on_gpu * settings.max_batch, settings)
+        self._large = Lane("large", settings.workers, settings, niceness=10)
 
     def warm_up(self) -> None:
-        """Do now whatever would slow a first request."""
+        """Do now whatever would slow a first request.
+
+        From here on, workers also run the CPU's networks. They take a second to start, which a
+        command would not win back, but they leave the interpreter's lock to the event loop.
+        """
         from ..model import comparison, pictures
 
         preload_for_serving()
-        started = self._small.submit(lambda: self._thread.worker.run(int))
+        self._loaders = {
+            model: partial(work.hold, model.manifest, model.graph)
+            for model in self.models.values()
+            if model.session.device == "cpu"
+        }
+        started = self._small.start(self.settings.workers, self._loaders.values())
         formats.warm_up()
-        started.result()
+        for worker in started:
+            worker.result()
         comparison.warm_up()
         pictures.warm_up()
 
@@ -74,67 +81,58 @@ class Engine:
             f"No model named {name!r} is loaded that can {task}. These can: {', '.join(able)}."
         )
 
-    def submit(self, size: int, work: Callable[[], _Result]) -> Future[_Result]:
+    def submit(self, size: int, job: Callable[[], _Result]) -> Future[_Result]:
         """Queue work on uploads of `size` bytes."""
-        return (self._small if size <= SMALL_BYTES else self._large).submit(work)
+        return (self._small if size <= SMALL_BYTES else self._large).submit(job)
 
     def read(self, upload: Upload, then: Callable[[Shape], _Result], timings: Timings) -> _Result:
         """`then(shape)`. It may run in another process, so it must pickle, and return little."""
-        arguments = (upload, self.limits, then)
-        if len(upload.data) <= self._inline_bytes and upload.is_plain():
-            result, reading, geometry = _read_then(*arguments)
+        if self._is_inline(upload):
+            result, spent = work.read(upload, self.limits, then)
         else:
-            result, reading, geometry = self._thread.worker.run(_read_then, *arguments)
-        timings.add("read", reading)
-        timings.add("geometry", geometry)
+            result, spent = in_worker(work.read, upload, self.limits, then)
+        timings.add(spent)
         return result
 
     def infer(self, model: Model, views: Sequence[Patches], timings: Timings) -> Inference:
-        if model not in self._batchers:
-            slots = 1 if model.session.device == "cuda" else self.settings.workers
-            batcher = Batcher(model.session.run, slots, self.settings.max_batch)
-            self._batchers.setdefault(model, batcher)
         with timings.stage("network"):
-            return self._batchers[model].infer(views)
+            return self._batcher(model).infer(views)
 
-    def analyse(
-        self, upload: Upload, model: Model, views: int, timings: Timings, whole: bool = False
-    ) -> Analysis:
-        """`whole` keeps the shape, for its parts or saliency."""
-        geometry, located = model.manifest.geometry, None
-        if whole:
-            locate = partial(preparation.locate, settings=geometry, views=views)
-            located = self.read(upload, locate, timings)
-            summary, patches = located.prepared
-        else:
-            prepare = partial(preparation.prepare, settings=geometry, views=views)
-            summary, patches = self.read(upload, prepare, timings)
-        return Analysis(model.manifest, summary, self.infer(model, patches, timings), located)
+    def answer(
+        self,
+        upload: Upload,
+        model: Model,
+        question: Question,
+        timings: Timings,
+        alone: bool = False,
+    ) -> Any:
+        """A small upload that is `alone` holds up no other, and is spared the way to a worker."""
+        manifest, load = model.manifest, self._loaders.get(model)
+        if load and not (alone and self._is_inline(upload)):
+            arguments = upload, self.limits, manifest.name, question
+            result, spent = in_worker(work.answer, *arguments, first=load)
+            timings.add(spent)
+            BATCH_SIZE.observe(question.views)
+            return result
+        prepared = self.read(upload, partial(question.prepare, manifest), timings)
+        return question.conclude(manifest, prepared, self._batcher(model).infer, timings)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for lane in (self._small, self._large):
-            lane.shutdown(wait=False, cancel_futures=True)
-        for worker in self._workers:
-            worker.close()
+        self._small.close()
+        self._large.close()
 
-    def _give_worker(self, niceness: int) -> None:
-        settings = self.settings
-        self._thread.worker = Worker(
-            settings.max_parse_seconds, settings.max_reader_bytes, niceness
-        )
-        self._workers.append(self._thread.worker)
+    def _is_inline(self, upload: Upload) -> bool:
+        return len(upload.data) <= self._inline_bytes and upload.is_plain()
 
-
-def _read_then(
-    upload: Upload, limits: Limits, then: Callable[[Shape], _Result]
-) -> tuple[_Result, float, float]:
-    start = perf_counter()
-    shape = upload.read(limits)
-    middle = perf_counter()
-    return then(shape), middle - start, perf_counter() - middle
+    def _batcher(self, model: Model) -> Batcher:
+        if model not in self._batchers:
+            slots = 1 if model.session.device == "cuda" else self.settings.workers
+            batcher = Batcher(model.session.run, slots, self.settings.max_batch)
+            self._batchers.setdefault(model, batcher)
+        return self._batchers[model]
 
 
 def _load_models(settings: Settings, task: str | None) -> dict[str, Model]:

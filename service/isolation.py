@@ -39,11 +39,26 @@ class Worker:
     def __init__(self, seconds: float, memory: int, niceness: int = 0) -> None:
         self._seconds, self._memory, self._niceness = seconds, memory, niceness
         self._process: BaseProcess | None = None
+        self._had: set[Callable[[], None]] = set()
 
-    def run(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Call an importable function there, and return or raise what it does."""
+    def run(
+        self,
+        function: Callable[..., _Result],
+        *arguments: Any,
+        first: Callable[[], None] | None = None,
+    ) -> _Result:
+        """Call an importable function there, and return or raise what it does.
+
+        `first` is called beforehand, unless this process has had it.
+        """
         if self._process is None or not self._process.is_alive():
             self._start()
+        if first and first not in self._had:
+            self._call(first, ())
+            self._had.add(first)
+        return self._call(function, arguments)
+
+    def _call(self, function: Callable[..., _Result], arguments: tuple[Any, ...]) -> _Result:
         try:
             _send(self._stream, (function, arguments))
             failed, value = pickle.load(self._stream)  # from our own child
@@ -79,6 +94,7 @@ class Worker:
 
     def _start(self) -> None:
         self.close()
+        self._had.clear()
         ours, theirs = socket.socketpair()
         with ours, theirs:
             arguments = (theirs, self._memory, self._niceness)

@@ -1,6 +1,6 @@
 """Prometheus metrics, and the time that each stage of a request takes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from time import perf_counter
 
@@ -20,8 +20,9 @@ QUEUE_BYTES = Gauge("anypose_queue_bytes", "Uploaded bytes waiting or in work")
 class Timings(dict[str, float]):
     """Seconds by stage, for one request."""
 
-    def add(self, stage: str, seconds: float) -> None:
-        self[stage] = self.get(stage, 0.0) + seconds
+    def add(self, stages: Mapping[str, float]) -> None:
+        for stage, seconds in stages.items():
+            self[stage] = self.get(stage, 0.0) + seconds
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -29,4 +30,4 @@ class Timings(dict[str, float]):
         try:
             yield
         finally:
-            self.add(name, perf_counter() - start)
+            self.add({name: perf_counter() - start})

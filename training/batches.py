@@ -15,6 +15,7 @@ from torch import Tensor
 from ..model.errors import InputError
 from ..model.geometry.kernel import Doubles, Floats
 from ..model.geometry.patches import EvenSample, Patches, even_sample, patches_of, stack
+from ..model.geometry.surroundings import reverse_axes
 from ..model.geometry.upsampling import blend
 from ..model.network.inputs import PatchTensors
 from ..model.shape import conversion
@@ -39,11 +40,13 @@ class Queries(NamedTuple):
 class Batch(NamedTuple):
     patches: PatchTensors
     targets: Tensor  # (batch, classes): each class's share of the shape; all 0 if it is of none
+    ways: Tensor  # (batch,): the way up that is nearest to the data's, as `Ways` counts them
     queries: Queries | None
 
     def to(self, device: torch.device) -> Self:
         queries = self.queries and Queries(*(field.to(device) for field in self.queries))
-        return type(self)(self.patches.to(device), self.targets.to(device), queries)
+        moved = self.patches.to(device), self.targets.to(device), self.ways.to(device)
+        return type(self)(*moved, queries)
 
 
 class _Subject(NamedTuple):
@@ -53,6 +56,12 @@ class _Subject(NamedTuple):
     target: Floats
     radius: float = 1.0  # of that sphere, in the model's unit
     asked: tuple[Doubles, Labels] | None = None  # points, and their parts
+
+
+class _View(NamedTuple):
+    patches: Patches
+    way: int
+    queries: tuple[np.ndarray, ...] = ()
 
 
 class Batches(torch.utils.data.Dataset):
@@ -84,10 +93,15 @@ class Batches(torch.utils.data.Dataset):
             for _ in range(self.views):
                 points = invented.member(family, rng)
                 subjects.append(self._asking(_Subject(points, self._target(-1)), None, rng))
-        views, queries = zip(*(self._view(subject, rng) for subject in subjects), strict=True)
+        views, ways, queries = zip(*(self._view(each, rng) for each in subjects), strict=True)
+        # Fewer tokens are still an even sample. They train faster, and no token is relied on.
+        share = rng.choice(np.linspace(self.recipe.least_tokens, 1, 5), p=(0.3, 0.3, 0.2, 0.1, 0.1))
+        tokens = math.ceil(share * self.geometry.tokens)
+        kept = [v._replace(groups=v.groups[:tokens], poses=v.poses[:tokens]) for v in views]
         return Batch(
-            PatchTensors.of(stack(views)),
+            PatchTensors.of(stack(kept)),
             _tensor([subject.target for subject in subjects]),
+            torch.tensor(ways),
             Queries(*map(_tensor, zip(*queries, strict=True))) if self.data.parts else None,
         )
 
@@ -115,20 +129,25 @@ class Batches(torch.utils.data.Dataset):
         known = np.full(_QUERIES, UNNAMED) if parts is None else parts[rows]
         return subject._replace(asked=(subject.points[rows], known))
 
-    def _view(self, subject: _Subject, rng: Generator) -> tuple[Patches, tuple[np.ndarray, ...]]:
+    def _view(self, subject: _Subject, rng: Generator) -> _View:
         turn = augmentation.rotation(rng, self.recipe.protocol, self.data.up)
         sample = self._sample(subject.points @ turn, rng)
         patches = patches_of(sample, self.geometry, subject.radius)
+        placement, traits = sample.placement(patches), patches.traits
         signs = _FLIPS[rng.integers(4) if self.recipe.flips else 0]
         patches = patches._replace(
-            centres=patches.centres * signs, frames=patches.frames * signs[:, None]
+            centres=patches.centres * signs,
+            frames=patches.frames * signs[:, None],
+            traits=reverse_axes(traits, signs) if self.geometry.surveyed else traits,
         )
+        up = turn[self.data.up] @ placement.matrix * signs
+        way = int(np.concatenate([up, -up]).argmax())
         if subject.asked is None:
-            return patches, ()
+            return _View(patches, way)
         points, parts = subject.asked
-        rows, terms, gaps = blend(patches.centres, sample.placement().apply(points @ turn) * signs)
+        rows, terms, gaps = blend(patches.centres, placement.apply(points @ turn) * signs)
         seen = gaps < patches.traits[:, 0].mean()  # within a patch's reach
-        return patches, (rows, terms, np.where(seen, parts, UNSEEN))
+        return _View(patches, way, (rows, terms, np.where(seen, parts, UNSEEN)))
 
     def _sample(self, points: Doubles, rng: Generator) -> EvenSample:
         with suppress(InputError):  # a small cloud may have too few points left

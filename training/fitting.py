@@ -11,6 +11,7 @@ import torch
 
 from ..model.bundle import Bundle
 from ..model.errors import AnyposeError
+from ..model.network.config import NetworkConfig
 from . import datasets, export, loop, processes, report
 from .console import console
 from .datasets.dataset import Dataset
@@ -116,8 +117,8 @@ def _preset(request: Request, start: Bundle | None, recipe: Mapping[str, Any]) -
     preset = PRESETS[request.preset or "compact"]
     if start and not request.preset:
         manifest = start.manifest
-        preset = PRESETS[manifest.training["preset"]]
-        preset = preset.changed(asdict(manifest.geometry) | manifest.network)
+        network = asdict(NetworkConfig()) | manifest.network
+        preset = PRESETS[manifest.training["preset"]].changed(asdict(manifest.geometry) | network)
     needed = {"contrast": 1} if request.task == "embed" else {}
     length = {"epochs": 0} if request.minutes else {}
     return preset.changed({**needed, **recipe, **length, **request.changes})

@@ -35,7 +35,7 @@ def contrast_loss(codes: Tensor) -> Tensor:
 
 def pairing_loss(output: Output) -> Tensor:
     """They should also agree on its class."""
-    beliefs = output.logits.float().log_softmax(dim=-1)
+    beliefs = output.logits
     theirs = beliefs[_partners(beliefs)]
     disagreement = F.kl_div(beliefs, theirs, reduction="batchmean", log_target=True)
     return 0.2 * contrast_loss(output.shape_code) + disagreement
@@ -45,12 +45,12 @@ def _partners(rows: Tensor) -> Tensor:
     return torch.arange(len(rows), device=rows.device) ^ 1
 
 
-def class_loss(logits: Tensor, targets: Tensor, smoothing: float, exposure: float) -> Tensor:
-    """Cross-entropy of (batch, n, classes) logits. A shape of no class should favour none."""
+def class_loss(beliefs: Tensor, targets: Tensor, smoothing: float, exposure: float) -> Tensor:
+    """Cross-entropy of (batch, n, classes) log probabilities. A shape of no class favours none."""
     known = targets.sum(dim=1, keepdim=True)
     even = (smoothing * known + exposure * (1 - known)) / targets.shape[1]
-    beliefs = logits.float().log_softmax(dim=-1).mean(dim=1)
-    return -(((1 - smoothing) * targets + even) * beliefs).sum() / known.sum().clamp_min(1)
+    wanted = (1 - smoothing) * targets + even
+    return -(wanted * beliefs.mean(dim=1)).sum() / known.sum().clamp_min(1)
 
 
 def part_logits(network: Classifier, output: Output, queries: Queries) -> Tensor:
@@ -110,7 +110,12 @@ class Objective(nn.Module):
 
     def forward(self, network: Classifier, batch: Batch) -> Tensor:
         recipe, targets, output = self.recipe, batch.targets, network(batch.patches)
-        loss = class_loss(output.logits[:, None], targets, recipe.smoothing, recipe.exposure)
+        either = output.logits[:, None]
+        loss = class_loss(either, targets, recipe.smoothing, recipe.exposure)
+        if recipe.upright and network.ways:
+            upright = output.joint.take_along_dim(batch.ways[:, None, None], dim=1)
+            term = class_loss(upright, targets, recipe.smoothing, 0)
+            loss = loss + recipe.upright * (term - class_loss(either, targets, recipe.smoothing, 0))
         projected = {name: phi(getattr(output, name)) for name, phi in self.projections.items()}
         for name in self.registered:
             term = registration_loss(projected["integrated"], projected[name], recipe.temperature)
@@ -118,10 +123,10 @@ class Objective(nn.Module):
         if recipe.pairing:
             loss = loss + recipe.pairing * pairing_loss(output)
         if self.contrast:
-            loss = loss + recipe.contrast * contrast_loss(self.contrast(output.pooled))
+            loss = loss + recipe.contrast * contrast_loss(self.contrast(output.overall))
         if self.token_head:
-            term = class_loss(self.token_head(output.integrated), targets, 0.1, 0)
-            loss = loss + recipe.token_loss * term
+            beliefs = self.token_head(output.integrated).float().log_softmax(dim=-1)
+            loss = loss + recipe.token_loss * class_loss(beliefs, targets, 0.1, 0)
         if batch.queries:
             owned = self.owned[targets.argmax(dim=1)] & targets.any(dim=1, keepdim=True)
             logits = part_logits(network, output, batch.queries)

@@ -33,6 +33,8 @@ class Recipe:
     contrast: float = 0.0  # weight of telling the batch's shapes apart by their pooled features
     self_training: float = 0.5  # weight of its own confident parts, on shapes that have none
     token_loss: float = 0.7  # weight of each token's own guess at the class
+    upright: float = 0.5  # share of the class loss that takes the shapes to stand on their up axis
+    least_tokens: float = 0.5  # a batch keeps from this share of its tokens to all
     balance: float = 0.3  # 0 draws every shape equally often, 1 every class
     stretch: float = 1.3  # each axis is scaled by up to this factor, or its inverse
     bent: float = 0.4  # share of shapes that are bent a little
@@ -49,6 +51,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if not 0 < self.validation < 1:
             raise ValueError("validation must be between 0 and 1, as export calibrates on it")
+        if not 0 < self.least_tokens <= 1:
+            raise ValueError("least_tokens must be above 0, and at most 1")
         if not 0 <= self.others + self.invented < 1:
             raise ValueError("others and invented must leave a share of each batch to the data")
 
@@ -59,6 +63,10 @@ class Preset:
     geometry: GeometrySettings = field(default_factory=GeometrySettings)
     network: NetworkConfig = field(default_factory=NetworkConfig)
     recipe: Recipe = field(default_factory=Recipe)
+
+    def __post_init__(self) -> None:
+        if self.network.upright_width and not self.geometry.surveyed:
+            raise ValueError("upright_width needs surveyed")
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A copy with the named settings replaced, whichever section each is in."""
@@ -89,7 +97,11 @@ def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 PRESETS = {
-    "compact": Preset("compact"),
+    "compact": Preset(
+        "compact",
+        GeometrySettings(axes="planes", surveyed=1024),
+        NetworkConfig(local_patch=(), blocks=2, upright_width=128),
+    ),
     "paper": Preset(
         "paper",
         GeometrySettings(
@@ -128,6 +140,7 @@ PRESETS = {
             temperature=1 / 64,
             pairing=0.0,
             token_loss=0.0,
+            least_tokens=1.0,
             balance=0.0,
             stretch=1.5,
             bent=0.0,
@@ -138,6 +151,7 @@ PRESETS = {
 
 # How the recipe changes for a run that starts from a bundle of other classes.
 _SHORT = {"epochs": 100, "least_steps": 500, "most_steps": 20_000, "validation": 0.1}
+_SHORT |= {"upright": 0}  # users' files lie any way up
 ADAPTING: dict[Task, dict[str, Any]] = {
     "classify": _SHORT
     | {"learning_rate": 1.5e-3, "smoothing": 0.1, "balance": 0.7, "stretch": 1.15, "rough": 0.2},

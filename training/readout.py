@@ -73,10 +73,10 @@ class Saliency(nn.Module):
         self.gradients = nn.Buffer(torch.autograd.grad(leads.sum(), means)[0])
 
     def forward(self, output: Output) -> Tensor:
-        gradient, fused = self.gradients[output.logits.argmax(dim=1)], output.fused
+        gradient, fused = self.gradients[output.logits.argmax(dim=1)], output.maximised.relu()
         squares, (_, tokens, width) = fused * fused, fused.shape
         maxima = (gradient * output.pooled)[:, :width] / squares.sum(dim=1).clamp_min(1e-6)
         shares = squares @ maxima[..., None]
         if gradient.shape[1] > width:  # the mean is pooled too
-            shares = shares + fused @ (gradient[:, width:, None] / tokens)
+            shares = shares + output.averaged @ (gradient[:, width:, None] / tokens)
         return shares[..., 0]

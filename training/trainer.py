@@ -59,8 +59,8 @@ class Trainer:
         self.run, self.device, self.progress = run, device, Progress()
         self.recipe = recipe = run.preset.recipe
         torch.manual_seed(recipe.seed)
-        sized = run.preset.geometry.unit is not None
-        self.network = Classifier(run.preset.network, len(run.classes), len(run.parts), sized)
+        preset = run.preset
+        self.network = Classifier(preset.network, preset.geometry, len(run.classes), len(run.parts))
         self.objective = Objective(self.network, recipe, ownership(run.classes, run.parts))
         self.modules = _Learner([self.network, self.objective]).to(device)
         self.optimisers = _optimisers(self.modules, self.network.classify, recipe)

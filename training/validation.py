@@ -11,13 +11,14 @@ from .losses import ownership, part_logits
 from .presets import Preset, Task
 
 _PLAIN = {"stretch": 1, "bent": 0, "rough": 0, "grafted": 0, "invented": 0, "balance": 0}
+_PLAIN |= {"least_tokens": 1, "batch_size": 16, "flips": False}
 _MOST = 640  # shapes
 FIGURES = {"classify": "accuracy", "segment": "point accuracy", "embed": "rank 1 of a resampling"}
 
 
 class Validation:
     def __init__(self, data: Dataset, preset: Preset, task: Task) -> None:
-        plain = _PLAIN | {"pairing": int(task == "embed"), "batch_size": 16, "flips": False}
+        plain = _PLAIN | {"pairing": int(task == "embed")}
         batches = Batches(data, preset.changed(plain))
         self._count = min(len(data), _MOST) * batches.views
         steps = -(-self._count // (batches.shapes * batches.views))

@@ -1,4 +1,4 @@
-"""The global reference frame: principal axes, with the sign rule of Eq. 2."""
+"""The global reference frame: principal axes or those of the planes, with Eq. 2's sign rule."""
 
 import math
 
@@ -9,6 +9,8 @@ from .eigen import diagonalise
 from .kernel import Doubles, Floats, kernel
 
 _TIE = 1e-4  # relative gap under which two variances, or a coordinate and zero, count as equal
+_SWEEPS = 4
+_PRINCIPAL = 0.15  # the principal axes' say beside the normals', which decides on round shapes
 
 
 def clumped() -> InputError:
@@ -27,6 +29,55 @@ def canonical(cloud: Doubles) -> Floats:
     diagonalise(covariance, axes)
     _settle_tied_axes(centred, covariance.diagonal(), axes)
     return _project(centred, axes)
+
+
+def facing_planes(cloud: Floats, frames: Floats, flatness: Floats) -> tuple[Floats, Floats]:
+    """A canonical cloud and its first points' frames, in axes that face its flat patches.
+
+    Principal axes lie askew in a chair, anywhere in a cube, and swing when a part is cut off.
+    """
+    axes = _plane_axes(cloud, frames, flatness)
+    return _project(cloud.astype(np.float64), axes), axes.T.astype(np.float32) @ frames
+
+
+@kernel
+def _plane_axes(cloud: Floats, frames: Floats, flatness: Floats) -> Doubles:
+    """Jacobi sweeps that raise the normals' fourth powers. The longest axis comes first."""
+    count = len(frames)
+    # Columns: the normals, their centres, and the three axes. All turn together.
+    turned = np.zeros((3, 2 * count + 3))
+    for a in range(3):
+        for i in range(count):
+            turned[a, i], turned[a, count + i] = frames[i, a, 2], cloud[a, i % cloud.shape[1]]
+        turned[a, 2 * count + a] = 1
+    total = flatness.sum() + 1e-6
+    for sweep in range(3 * _SWEEPS):
+        us, vs = turned[sweep % 3 // 2], turned[min(sweep % 3 + 1, 2)]
+        # As complex numbers in this plane, fourth powers agree on vectors at right angles.
+        real = imaginary = long = skew = 0.0
+        for i in range(count):
+            even, odd = us[i] * us[i] - vs[i] * vs[i], 2 * us[i] * vs[i]
+            real += flatness[i] * (even * even - odd * odd) / total
+            imaginary += flatness[i] * 2 * even * odd / total
+            long += (us[count + i] ** 2 - vs[count + i] ** 2) / count
+            skew += 2 * us[count + i] * vs[count + i] / count
+        real += _PRINCIPAL * (long * long - skew * skew)
+        angle = math.atan2(imaginary + _PRINCIPAL * 2 * long * skew, real) / 4
+        cos, sin = math.cos(angle), math.sin(angle)
+        for i in range(len(us)):
+            us[i], vs[i] = cos * us[i] + sin * vs[i], cos * vs[i] - sin * us[i]
+    extents = np.zeros(3)
+    for a in range(3):
+        for i in range(count):
+            extents[a] += turned[a, count + i] ** 2
+    axes = np.empty((3, 3))
+    for a in range(3):
+        rank = 0
+        for b in range(3):
+            rank += extents[b] > extents[a] or (extents[b] == extents[a] and b < a)
+        for i in range(3):
+            axes[i, rank] = turned[a, 2 * count + i]
+    return axes
 
 
 @kernel
@@ -69,7 +120,7 @@ def _settle_tied_axes(centred: Doubles, variances: Doubles, axes: Doubles) -> No
 
 @kernel
 def _project(centred: Doubles, axes: Doubles) -> Floats:
-    """Coordinates along `axes`, each turned toward the side with more points (Eq. 2)."""
+    """Coordinates along `axes`, each turned in place toward the side with more points (Eq. 2)."""
     n = centred.shape[1]
     posed = np.empty((3, n), np.float32)
     handedness = 0.0
@@ -98,6 +149,8 @@ def _project(centred: Doubles, axes: Doubles) -> Floats:
     for a in range(3):
         # A reflection becomes a rotation by reversing the axis with the narrowest vote.
         if (votes[a] < 0) != (a == weakest and handedness < 0):
+            for i in range(3):
+                axes[i, a] = -axes[i, a]
             for j in range(n):
                 posed[a, j] = -posed[a, j]
     return posed

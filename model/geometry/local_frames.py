@@ -71,6 +71,11 @@ def local_frames(cloud: Floats, patches: Indices, from_radius: bool) -> tuple[Fl
     return frames, traits
 
 
+def flatness(traits: Floats) -> Floats:
+    """From 1 for a flat, round patch to 0 for a ball or a line."""
+    return (1 - traits[:, 6]) ** 2 * traits[:, 5]
+
+
 @kernel
 def patch_offsets(cloud: Floats, patches: Indices, frames: Floats, reach: Floats) -> Floats:
     """(patches, k, 4): each neighbour in its centre's frame, and its distance, over the reach."""

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from .cleaning import distinct, drop_far, without_strays
-from .global_frame import break_ties, canonical, clumped
+from .global_frame import break_ties, canonical, clumped, facing_planes
 from .kernel import Doubles, Floats, Indices
-from .local_frames import group_poses, local_frames, patch_offsets
+from .local_frames import flatness, group_poses, local_frames, patch_offsets
 from .neighbours import nearest
 from .sampling import farthest_points, scatter
 from .settings import GeometrySettings
+from .surroundings import surroundings
 from .upsampling import Placement
 
 MIN_POINTS = 32
@@ -24,7 +25,7 @@ class Patches(NamedTuple):
 
     centres: Floats  # (centres, 3), in the global frame, in farthest-point order
     frames: Floats  # (centres, 3, 3), local axes as columns, in the global frame
-    traits: Floats  # (centres, TRAITS)
+    traits: Floats  # (centres, TRAITS), and then SURROUNDINGS more if `surveyed` is set
     offsets: Floats  # (centres, patch_size, 4)
     groups: Indices  # (tokens, group_size), indices of centres
     poses: Floats  # (tokens, group_size, POSE)
@@ -36,8 +37,9 @@ class EvenSample(NamedTuple):
     source: Doubles  # (3, n), in the coordinates given
     rows: NDArray[np.intp]  # (m,), each point's column in `source`
 
-    def placement(self) -> Placement:
-        return Placement.between(self.source.take(self.rows, axis=1), self.cloud)
+    def placement(self, patches: Patches) -> Placement:
+        rows = self.rows[: len(patches.centres)]
+        return Placement.between(self.source.take(rows, axis=1), patches.centres[: len(rows)].T)
 
 
 def make_patches(points: np.ndarray, settings: GeometrySettings, seed: int = 0) -> Patches:
@@ -58,8 +60,14 @@ def patches_of(sample: EvenSample, settings: GeometrySettings, unit: float = 1.0
         cloud, centres[: settings.tokens], min(n, settings.centres), settings.group_size
     )
     frames, traits = local_frames(cloud, patches, settings.tangent == "radius")
+    if settings.axes:
+        cloud, frames = facing_planes(cloud, frames, flatness(traits))
+    places = cloud.T.take(centres, axis=0)
+    if settings.surveyed:
+        around = surroundings(np.ascontiguousarray(cloud[:, : settings.surveyed]), places, frames)
+        traits = np.concatenate([traits, around], axis=1)
     return Patches(
-        centres=cloud.T.take(centres, axis=0),
+        centres=places,
         frames=frames,
         traits=traits,
         offsets=patch_offsets(cloud, patches, frames, traits[:, 0].copy()),

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from .kernel import Floats, Indices, kernel
 
+_SLAB = 128  # points whose distances are renewed together, or not at all
+
 
 @kernel
 def farthest_points(cloud: Floats, count: int, skip: int) -> Indices:
@@ -15,27 +17,64 @@ def farthest_points(cloud: Floats, count: int, skip: int) -> Indices:
     Every prefix of the result is an even sample too. With `skip`, the order starts afresh from
     the point that would have had that place in it, which gives another sample of the same cloud.
     """
-    n = cloud.shape[1]
-    xs, ys, zs = cloud[0], cloud[1], cloud[2]
-    order = np.empty(min(count, n), np.int32)
-    gaps = np.empty(n, np.int32)  # squared distances, as bits: integer maxima vectorise
+    rows = _in_slabs(cloud[0])
+    slabs = len(rows) // _SLAB
+    xs = np.empty(len(rows), np.float32)
+    ys, zs = np.empty_like(xs), np.empty_like(xs)
+    lows, highs = np.full(slabs, np.inf, np.float32), np.full(slabs, -np.inf, np.float32)
+    for j, row in enumerate(rows):
+        xs[j], ys[j], zs[j] = cloud[0, row], cloud[1, row], cloud[2, row]
+        lows[j // _SLAB] = min(lows[j // _SLAB], xs[j])
+        highs[j // _SLAB] = max(highs[j // _SLAB], xs[j])
+    order = np.empty(min(count, cloud.shape[1]), np.int32)
+    # Squared distances from the sample, as bits: integer maxima vectorise. Each slab's widest has
+    # its point's index below it.
+    gaps, widest = np.empty(len(rows), np.int32), np.empty(slabs, np.int64)
+    nearby = np.empty(slabs, np.int32)
     x = y = z = np.float32(0)
     for step in range(-skip, len(order)):
         if step in (-skip, 1):  # what chose the start is then forgotten
-            for j in range(n):
-                gaps[j] = 0x7FFFFFFF
-        widest = np.int32(0)
-        for j in range(n):
-            dx, dy, dz = xs[j] - x, ys[j] - y, zs[j] - z
-            gap = min(gaps[j], np.float32(dx * dx + dy * dy + dz * dz).view(np.int32))
-            gaps[j] = gap
-            widest = max(widest, gap)
-        chosen = np.int32(0)
-        for j in range(n):
-            chosen = max(chosen, np.int32(j) if gaps[j] == widest else np.int32(0))
+            gaps.fill(0x7FFFFFFF)
+            widest.fill(0x7FFFFFFF << 32)
+        near = 0
+        for slab in range(slabs):
+            apart = max(lows[slab] - x, x - highs[slab], np.float32(0))
+            nearby[near] = slab
+            near += np.float32(apart * apart).view(np.int32) < widest[slab] >> 32
+        for slab in nearby[:near]:  # in the others, no gap can shrink
+            most, start = np.int64(0), np.uint64(slab * _SLAB)
+            for j in range(start, start + np.uint64(_SLAB)):
+                dx, dy, dz = xs[j] - x, ys[j] - y, zs[j] - z
+                gap = min(gaps[j], np.float32(dx * dx + dy * dy + dz * dz).view(np.int32))
+                gaps[j] = gap
+                most = max(most, np.int64(np.uint32(gap)) << 32 | np.int64(np.uint32(rows[j])))
+            widest[slab] = most
+        most = np.int64(0)
+        for slab in range(slabs):
+            most = max(most, widest[slab])
+        chosen = most & 0xFFFFFFFF
         order[max(step, 0)] = chosen
-        x, y, z = xs[chosen], ys[chosen], zs[chosen]
+        x, y, z = cloud[0, chosen], cloud[1, chosen], cloud[2, chosen]
     return order
+
+
+@kernel
+def _in_slabs(xs: Floats) -> Indices:
+    """The indices, roughly sorted by x. The last one repeats, to fill its slab."""
+    bins = np.empty(len(xs), np.int32)
+    starts = np.zeros(257, np.int32)
+    for j in range(len(xs)):
+        bins[j] = int(min(max(xs[j] * 50 + 128, 0), 255))  # for an RMS radius of about 1
+        starts[bins[j] + 1] += 1
+    for bin_ in range(256):
+        starts[bin_ + 1] += starts[bin_]
+    rows = np.empty(-(-len(xs) // _SLAB) * _SLAB, np.int32)
+    for j in range(len(xs)):
+        rows[starts[bins[j]]] = j
+        starts[bins[j]] += 1
+    for j in range(len(xs), len(rows)):
+        rows[j] = rows[j - 1]
+    return rows
 
 
 def scatter(cloud: Floats, count: int, seed: int = 0) -> Indices:

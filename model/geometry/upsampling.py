@@ -23,7 +23,8 @@ class Placement(NamedTuple):
         origin = source.mean(axis=1)
         centred = source - origin[:, None]
         left, strengths, right = np.linalg.svd(centred @ cloud.T)
-        return cls(origin, left @ right * (strengths.sum() / np.square(centred).sum()))
+        scale, turn = strengths.sum() / np.square(centred).sum(), left @ right
+        return cls(origin - turn @ cloud.mean(axis=1) / scale, turn * scale)
 
     def apply(self, points: Doubles) -> Floats:
         """(n, 3) to (n, 3). Far strays are drawn in, to stay within float32."""

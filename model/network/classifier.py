@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..geometry.settings import GeometrySettings
 from .config import NetworkConfig
 from .encoder import Encoder
 from .inputs import PatchTensors
@@ -12,18 +13,22 @@ from .layers import Mlp
 from .parts import PartHead
 from .pooling import rectified_max
 from .transformer import AlignedIntegrationTransformer
+from .upright import Ways
 
 _SIZE_STEPS = 64
 
 
 class Output(NamedTuple):
-    logits: Tensor  # (batch, classes)
-    pooled: Tensor  # (batch, features), from which export makes the embedding
+    logits: Tensor  # (batch, classes), logarithms of probabilities
+    joint: Tensor  # (batch, ways up, classes), logarithms of probabilities
+    pooled: Tensor  # (batch, features), of the likely way up
+    overall: Tensor  # the same, as a mean over all ways up
     shape_code: Tensor  # (batch, embedding width), the head's hidden layer
     local_code: Tensor  # (batch, tokens, width), as are the next two
     global_code: Tensor
     integrated: Tensor  # U
-    fused: Tensor  # (batch, tokens, fused width), before pooling
+    maximised: Tensor  # outside training, the (batch, tokens, width) features of the two poolings
+    averaged: Tensor
     fields: Tensor | None  # see `PartHead`
 
 
@@ -43,20 +48,22 @@ class SizeCode(nn.Module):
 
 class Classifier(nn.Module):
     def __init__(
-        self, config: NetworkConfig, classes: int, parts: int = 0, sized: bool = False
+        self, config: NetworkConfig, geometry: GeometrySettings, classes: int, parts: int = 0
     ) -> None:
         super().__init__()
         self.config = config
-        self.encoder = Encoder(config)
+        self.encoder = Encoder(config, bool(geometry.surveyed))
         self.transformer = AlignedIntegrationTransformer(config)
-        self.fuse = Mlp(((config.blocks + 1) * config.width, config.fused_width))
-        self.pooled_width = pooled = config.fused_width * (1 + config.mean_pooling)
+        widths = (config.blocks + 1) * config.width, config.token_width
+        self.fuse = Mlp(widths, linear_end=bool(config.upright_width))
+        self.ways = Ways(config) if config.upright_width else None
+        self.pooled_width = pooled = config.fused_width + config.token_width * config.mean_pooling
         self.embed = Mlp((pooled, config.embedding_width), linear_end=True)
         self.classify = nn.Sequential(
             nn.ReLU(), nn.Dropout(config.dropout), nn.Linear(config.embedding_width, classes)
         )
         self.parts = PartHead(config, parts) if parts else None
-        self.size = SizeCode(pooled) if sized else None
+        self.size = SizeCode(pooled) if geometry.unit else None
 
     def forward(self, patches: PatchTensors) -> Output:
         local_code, global_code, centre_codes = self.encoder(patches)
@@ -65,15 +72,29 @@ class Classifier(nn.Module):
             local_code, global_code, patches.centres[:, :tokens], patches.frames[:, :tokens]
         )
         fused = self.fuse(torch.cat([local_code, *layers], dim=-1))
-        pooled = rectified_max(fused)
+        # From here there is an axis for the ways up, until their probabilities weigh it away.
+        layer = fused[:, None]
+        averaged, maximised = self.ways(fused, patches.traits) if self.ways else (layer, layer)
+        pooled = rectified_max(maximised)
         if self.config.mean_pooling:
-            pooled = torch.cat([pooled, fused.mean(dim=1)], dim=-1)
+            pooled = torch.cat([pooled, averaged.sum(dim=2).to(pooled.dtype) / tokens], dim=-1)
         if self.size:
-            pooled = pooled + self.size(patches.size)
+            pooled = pooled + self.size(patches.size)[:, None]
         code = self.embed(pooled)
+        ways = self.ways.weigh(code) if self.ways else torch.zeros_like(code[..., :1])
+        joint = self.classify(code).float().log_softmax(dim=-1) + ways
+        overall, weights = pooled.mean(dim=1), ways.exp().mT
+        pooled, code = _weighed(weights, pooled), _weighed(weights, code)
+        if self.parts or not self.training:
+            averaged, maximised = (_weighed(weights, each) for each in (averaged, maximised))
         fields = None
         if self.parts:
-            token_codes = torch.cat([fused, layers[-1]], dim=-1)
+            token_codes = torch.cat([averaged, layers[-1]], dim=-1)
             fields = self.parts(patches, torch.cat(centre_codes, dim=-1), token_codes, code)
-        logits = self.classify(code)
-        return Output(logits, pooled, code, local_code, global_code, layers[-1], fused, fields)
+        codes = local_code, global_code, layers[-1], maximised, averaged
+        return Output(joint.logsumexp(dim=1), joint, pooled, overall, code, *codes, fields)
+
+
+def _weighed(weights: Tensor, features: Tensor) -> Tensor:
+    """(batch, 1, ways) and (batch, ways, ...) to (batch, ...)."""
+    return (weights @ features.flatten(2)).reshape(-1, *features.shape[2:])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    """The defaults are the `compact` preset."""
+    """A bundle whose manifest lacks a setting has its default, so the defaults stay as they are."""
 
     # Set abstraction: the layers on each member of a neighbourhood, then the width after pooling.
     local_patch: tuple[int, ...] = (24, 32)
@@ -24,6 +24,7 @@ class NetworkConfig:
     # Beyond the paper: patches' traits, and where neighbours and tokens lie in each other's frames.
     relative_pose: bool = True
 
+    upright_width: int = 0  # of the layer that tries each way up; 0 pools once
     fused_width: int = 256
     mean_pooling: bool = True  # beside the maximum
     embedding_width: int = 256
@@ -37,6 +38,11 @@ class NetworkConfig:
     summed_logits: bool = True
     register_local: bool = True
     register_global: bool = True
+
+    @property
+    def token_width(self) -> int:
+        """Of the layer after the transformer."""
+        return self.upright_width or self.fused_width
 
     def __post_init__(self) -> None:
         if self.heads < 1 or self.width % self.heads or self.key_width % self.heads:

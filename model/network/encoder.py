@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..geometry.local_frames import POSE, TRAITS
+from ..geometry.surroundings import ALONG_NORMAL, SURROUNDINGS
 from .config import NetworkConfig
 from .inputs import PatchTensors
 from .layers import Mlp, linear
@@ -48,9 +49,12 @@ class GroupAbstraction(nn.Module):
         _, tokens, k = rows.shape
         members = self.member(codes).flatten(0, 1).index_select(0, rows.flatten())
         members = members.reshape(-1, tokens, k, self.member.width)
-        members = members + self.token(codes[:, :tokens])[:, :, None]
+        token = self.token(codes[:, :tokens])
         if self.pose is not None:
-            members += self.pose(poses)
+            members = members + self.pose(poses)
+        if self.rest is None and not self.training:  # the same, with one addition for a group
+            return self.pooled((members.amax(dim=2) + token).relu())
+        members = members + token[:, :, None]
         if self.rest is not None:
             members = self.rest(members.relu_())
         return self.pooled(rectified_max(members))
@@ -62,14 +66,16 @@ class Encoder(nn.Module):
     The third result holds the two branches' codes of all centres.
     """
 
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: NetworkConfig, surveyed: bool) -> None:
         super().__init__()
         self.posed = posed = config.relative_pose
         narrow, wide = config.patch_width, config.width
+        self.surveyed, self.local_traits = surveyed, TRAITS + ALONG_NORMAL * surveyed
+        global_traits = TRAITS + SURROUNDINGS if surveyed else 15
         self.local_patch = PatchAbstraction(
-            4 if posed else 6, config.local_patch, TRAITS * posed, narrow
+            4 if posed else 6, config.local_patch, self.local_traits * posed, narrow
         )
-        self.global_patch = PatchAbstraction(6, config.global_patch, 15 * posed, narrow)
+        self.global_patch = PatchAbstraction(6, config.global_patch, global_traits * posed, narrow)
         self.local_group = GroupAbstraction(narrow, config.local_group, wide, posed)
         self.global_group = GroupAbstraction(narrow, config.global_group, wide, posed=False)
 
@@ -79,8 +85,9 @@ class Encoder(nn.Module):
         if self.global_patch.members is not None:
             global_members = _beside(offsets[..., :3] @ frames.mT, centres[:, :, None])
         if self.posed:
-            local = self.local_patch(offsets, traits)
-            global_ = self.global_patch(global_members, _global_traits(centres, frames))
+            local = self.local_patch(offsets, traits[..., : self.local_traits])
+            global_traits = traits if self.surveyed else _global_traits(centres, frames)
+            global_ = self.global_patch(global_members, global_traits)
         else:
             local = self.local_patch(_beside(offsets[..., :3], centres[:, :, None] @ frames), None)
             global_ = self.global_patch(global_members, None)

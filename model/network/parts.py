@@ -29,7 +29,7 @@ class Field(nn.Module):
 class PartHead(nn.Module):
     def __init__(self, config: NetworkConfig, parts: int) -> None:
         super().__init__()
-        self.token = Mlp((config.fused_width + config.width, _CENTRE))
+        self.token = Mlp((config.token_width + config.width, _CENTRE))
         self.shape = linear(config.embedding_width, _CENTRE)
         self.token_field = Field(_CENTRE, _TOKEN_FIELD)
         self.sharpness = nn.Parameter(torch.tensor(3.0))

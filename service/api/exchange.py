@@ -108,7 +108,8 @@ class Exchange:
 
         futures = [self.engine.submit(size, partial(timed, work)) for size, work in jobs]
         self._ticket.work += futures
-        results = asyncio.gather(*map(asyncio.wrap_future, futures))
+        waits = [asyncio.wrap_future(future) for future in futures]
+        results = asyncio.gather(*waits) if len(waits) != 1 else waits[0]  # a turn of the loop less
         watcher = None
 
         def watch() -> None:
@@ -117,7 +118,8 @@ class Exchange:
 
         timer = asyncio.get_running_loop().call_later(_PATIENCE, watch)
         try:
-            return await results
+            await results
+            return [wait.result() for wait in waits]
         except asyncio.CancelledError:
             if watcher and watcher.done():
                 raise ClientDisconnect from None

@@ -1,6 +1,7 @@
 """Who may ask: keys, and the Host and Origin checks that keep web pages from a local service."""
 
 import re
+from functools import lru_cache
 from hmac import compare_digest
 from urllib.parse import urlsplit
 
@@ -69,6 +70,7 @@ class Guard:
         return problem(403, "The read key cannot change anything. Send the write key.")
 
 
+@lru_cache(maxsize=64)
 def _host_name(address: str) -> str:
     try:
         return urlsplit(address if "://" in address else f"//{address}").hostname or ""

@@ -8,9 +8,10 @@ from fastapi import APIRouter, Query, Request, Response
 
 from ...model.answers import Analysis
 from ...model.errors import InputError
-from ...model.painting import MEDIA_TYPES, paint
+from ...model.painting import MEDIA_TYPES
 from ..errors import problem_of
 from ..upload import Upload
+from ..work import Question, as_json, painted
 from . import schemas
 from .exchange import exchange
 from .openapi import MANY_SHAPES, ONE_SHAPE
@@ -29,13 +30,13 @@ _Answer = Callable[[Analysis], dict[str, Any]]
 async def classify(request: Request, options: _Classify) -> Response:
     """Name the object in a point cloud or mesh, in any pose."""
     answer = partial(Analysis.classification, top_k=options.top_k)
-    return await _one(request, options, "classify", lambda a: Json(answer(a)), options.explain)
+    return await _one(request, options, "classify", partial(as_json, answer), options.explain)
 
 
 @router.post("/embed", response_model=schemas.Embedding, openapi_extra=ONE_SHAPE)
 async def embed(request: Request, options: _Embed) -> Response:
     """A unit vector for the shape, the same in any pose and at any scale."""
-    return await _one(request, options, "embed", lambda a: Json(a.embedding()))
+    return await _one(request, options, "embed", partial(as_json, Analysis.embedding))
 
 
 @router.post(
@@ -46,15 +47,13 @@ async def embed(request: Request, options: _Embed) -> Response:
 )
 async def segment(request: Request, options: _Segment) -> Response:
     """Find the object's category, and a part for each of its points or triangles."""
-
-    def respond(analysis: Analysis) -> Response:
-        if options.output == "json":
-            return Json(analysis.segmentation(options.category))
-        _, parts = analysis.parts(options.category)
-        return Response(paint(parts, options.output), media_type=MEDIA_TYPES[options.output])
-
-    request.app.state.engine.model(options.model, "segment").manifest.category(options.category)
-    return await _one(request, options, "segment", respond, whole=True)
+    category, output = options.category, options.output
+    request.app.state.engine.model(options.model, "segment").manifest.category(category)
+    if output == "json":
+        answer = partial(as_json, partial(Analysis.segmentation, category=category))
+        return await _one(request, options, "segment", answer, whole=True)
+    answer = partial(painted, category, output)
+    return await _one(request, options, "segment", answer, True, MEDIA_TYPES[output])
 
 
 @router.post("/batch/classify", response_model=schemas.Classifications, openapi_extra=MANY_SHAPES)
@@ -74,30 +73,30 @@ async def _one(
     request: Request,
     options: schemas.EmbedOptions,
     task: str,
-    respond: Callable[[Analysis], Response],
+    answer: Callable[[Analysis], bytes],
     whole: bool = False,
+    media_type: str = Json.media_type,
 ) -> Response:
     async with exchange(request) as current:
-        engine, timings = current.engine, current.timings
+        engine, question = current.engine, Question(answer, options.views, whole)
         model = engine.model(options.model, task)
         upload = await current.upload(options.format, options.units)
-        return await current.run(
-            len(upload.data),
-            lambda: respond(engine.analyse(upload, model, options.views, timings, whole)),
-        )
+        alone = engine.admission.shapes == 1
+        job = partial(engine.answer, upload, model, question, current.timings, alone)
+        return Response(await current.run(len(upload.data), job), media_type=media_type)
 
 
 async def _many(
     request: Request, options: schemas.EmbedOptions, task: str, answer: _Answer, whole: bool = False
 ) -> Json:
     async with exchange(request) as current:
-        engine, timings = current.engine, current.timings
+        engine, question = current.engine, Question(answer, options.views, whole)
         model = engine.model(options.model, task)
 
         def result(upload: Upload) -> dict[str, Any]:
             try:
-                analysis = engine.analyse(upload, model, options.views, timings, whole)
-                return {"file": upload.name, **answer(analysis)}
+                body = engine.answer(upload, model, question, current.timings)
+                return {"file": upload.name, **body}
             except InputError as error:
                 return {"file": upload.name, "error": problem_of(error)}
 

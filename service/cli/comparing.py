@@ -4,13 +4,16 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ...model.errors import InputError
 from ...model.shape import Unit
 from .common import complain, printable, reporting_errors, settings_with, work_through
+
+if TYPE_CHECKING:
+    from ..engine import Engine
 
 _Units = Annotated[Unit | None, typer.Option(help="The unit of files that state none.")]
 _AllowScale = Annotated[
@@ -33,12 +36,11 @@ def compare(
 ) -> None:
     """Lay one shape on another from any pose: same, mirrored, scaled, partial or different."""
     from ...model import comparison
-    from ..engine import Engine
     from ..errors import problem_of
     from ..metrics import Timings
 
     surfaces = []
-    with reporting_errors(), Engine(settings_with(device="cpu"), sys.maxsize) as engine:
+    with reporting_errors(), _engine() as engine:
         results = work_through(
             engine,
             [source, target],
@@ -56,6 +58,12 @@ def compare(
         found = comparison.compare(surfaces[0], surfaces[1], tolerance, allow_scale)
     body = found.answer(deviations)
     print(json.dumps({"file": str(source), **body}) if as_json else "\n".join(_lines(body)))
+
+
+def _engine() -> "Engine":
+    from ..engine import Engine
+
+    return Engine(settings_with(device="cpu"), sys.maxsize, task="compare")  # no model does that
 
 
 def _lines(body: dict[str, Any]) -> Iterator[str]:
@@ -90,7 +98,6 @@ def duplicates(
     """Group the same, mirrored and scaled parts of a folder. A second run resumes the first."""
     from ...model.comparison.comparing import check_tolerance
     from .. import reports
-    from ..engine import Engine
     from .library import Library
 
     with reporting_errors():
@@ -98,7 +105,7 @@ def duplicates(
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Name the folder that holds the parts.")
         with (
-            Engine(settings_with(device="cpu"), sys.maxsize) as engine,
+            _engine() as engine,
             Library(engine, folder, units) as library,
         ):
             groups = library.duplicates(tolerance, allow_scale)

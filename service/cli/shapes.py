@@ -33,6 +33,7 @@ _Format = Annotated[str | None, typer.Option(help="Overrides the files' names an
 _Units = Annotated[str | None, typer.Option(help="The unit of files that state none, such as mm.")]
 _Views = Annotated[int, typer.Option(min=1, help="Samplings to average over.")]
 _Body = dict[str, Any]
+_Answer = tuple[_Body, bytes | None]  # and a file to keep
 
 
 class _Options(NamedTuple):
@@ -62,7 +63,7 @@ def classify(
 
     options = _Options(model, device, format, units, views)
     shown = None if as_json else line
-    _answer(paths, "classify", lambda a: a.classification(top_k), shown, options, explain)
+    _answer(paths, "classify", lambda a: (a.classification(top_k), None), shown, options, explain)
 
 
 def embed(
@@ -80,7 +81,7 @@ def embed(
         return " ".join(f"{value:.6f}" for value in body["embedding"])
 
     options = _Options(model, device, format, units, views)
-    _answer(paths, "embed", lambda a: a.embedding(), None if as_json else line, options)
+    _answer(paths, "embed", lambda a: (a.embedding(), None), None if as_json else line, options)
 
 
 def segment(
@@ -106,28 +107,32 @@ def segment(
     places = [path.absolute() if path.is_dir() else path.absolute().parent for path in paths]
     root = os.path.commonpath(map(os.path.normpath, places))
 
-    def keep(path: Path, analysis: "Analysis") -> None:
-        if out:
-            copy = out / f"{os.path.relpath(path, root)}.parts.{output}"
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(paint(analysis.parts(category)[1], output))
+    def answer(analysis: "Analysis") -> _Answer:
+        name, parts = analysis.parts(category)
+        return analysis.describe(name, parts), paint(parts, output) if out else None
+
+    def keep(path: Path, coloured: bytes) -> None:
+        copy = Path(out or "", f"{os.path.relpath(path, root)}.parts.{output}")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(coloured)
 
     options = _Options(model, device, format, units, views)
     shown = None if as_json else line
-    _answer(paths, "segment", lambda a: a.segmentation(category), shown, options, True, keep)
+    _answer(paths, "segment", answer, shown, options, True, keep)
 
 
 def _answer(
     paths: list[Path],
     task: str,
-    answer: "Callable[[Analysis], _Body]",
+    answer: "Callable[[Analysis], _Answer]",
     line: Callable[[_Body], str] | None,
     options: _Options,
     whole: bool = False,
-    keep: "Callable[[Path, Analysis], None] | None" = None,
+    keep: Callable[[Path, bytes], None] | None = None,
 ) -> None:
     from ..engine import Engine
     from ..metrics import Timings
+    from ..work import Question
 
     model, device, format, units, views = options
     failed = False
@@ -136,9 +141,8 @@ def _answer(
         settings = settings_with(model=model and [model], device=device)
         with Engine(settings, inline_bytes=sys.maxsize, task=task) as engine:
             chosen = engine.model(model and next(iter(engine.models)), task)
-            work = partial(
-                engine.analyse, model=chosen, views=views, timings=Timings(), whole=whole
-            )
+            question = Question(answer, views, whole)
+            work = partial(engine.answer, model=chosen, question=question, timings=Timings())
             for path, result in work_through(engine, files, work, format=format, units=units):
                 if isinstance(result, InputError):
                     failed = True
@@ -146,9 +150,9 @@ def _answer(
                     if line is None:
                         print(json.dumps({"file": str(path), "error": problem_of(result)}))
                     continue
-                body = answer(result)
-                if keep:
-                    keep(path, result)
+                body, file = result
+                if keep and file:
+                    keep(path, file)
                 if line is None:
                     print(json.dumps({"file": str(path), **body}))
                 else:

@@ -47,7 +47,7 @@ def test_a_full_queue_gets_429(client, room):
 
 def test_work_past_its_deadline_is_dropped(client, monkeypatch):
     engine, gate, analysed = client.app.state.engine, threading.Event(), []
-    monkeypatch.setattr(engine, "analyse", lambda *arguments: analysed.append(arguments))
+    monkeypatch.setattr(engine, "answer", lambda *arguments: analysed.append(arguments))
     engine.submit(0, gate.wait)
     response = client.post("/v1/embed", content=stl_of("table"))
     gate.set()

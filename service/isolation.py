@@ -49,12 +49,14 @@ class Worker:
     ) -> _Result:
         """Call an importable function there, and return or raise what it does.
 
-        `first` is called beforehand, unless this process has had it.
+        `first` is called beforehand, and off the clock, unless this process has had it.
         """
         if self._process is None or not self._process.is_alive():
             self._start()
         if first and first not in self._had:
+            self._socket.settimeout(None)
             self._call(first, ())
+            self._socket.settimeout(self._seconds)
             self._had.add(first)
         return self._call(function, arguments)
 
@@ -91,18 +93,19 @@ class Worker:
             process.join()
             with suppress(OSError):  # closing flushes what the process never took
                 self._stream.close()
+            self._socket.close()
 
     def _start(self) -> None:
         self.close()
         self._had.clear()
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
             arguments = (theirs, self._memory, self._niceness)
             process = _context.Process(target=_serve, args=arguments, daemon=True)
             process.start()
-            self._process, self._stream = process, ours.makefile("rwb")
-            self._stream.read(1)  # it is ready, and the clock may run
-            ours.settimeout(self._seconds)
+        self._process, self._stream = process, self._socket.makefile("rwb")
+        self._stream.read(1)  # it is ready, and the clock may run
+        self._socket.settimeout(self._seconds)
 
 
 def _send(stream: Any, message: Any) -> None:

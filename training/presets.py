@@ -16,7 +16,7 @@ Task = Literal["classify", "segment", "embed"]
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the `compact` preset."""
+    """The defaults are those of the `compact` preset."""
 
     epochs: int = 300  # 0 leaves the length to the time budget
     least_steps: int = 0  # bounds on the length that `epochs` gives; 0 is none

@@ -46,10 +46,10 @@ def leaders(value: float, device: torch.device) -> float:
 
 
 def share_cores(device: torch.device, workers: int | None) -> int:
-    """The number of workers. Geometry is all of a CPU's work beside a GPU, else about a fifth."""
+    """The number of workers. Geometry is all of a CPU's work beside a GPU, else about a third."""
     cores = max(1, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
     if workers is None:
-        workers = cores - 1 if device.type == "cuda" else (cores + 3) // 5
+        workers = cores - 1 if device.type == "cuda" else (cores + 1) // 3
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(1, cores - workers))
     return workers

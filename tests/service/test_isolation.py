@@ -1,6 +1,7 @@
 import os
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -42,6 +43,14 @@ def test_an_ordinary_refusal_keeps_the_process(worker):
     with pytest.raises(InputError, match="empty"):
         worker.run(read, b"")
     assert worker.run(os.getpid) == before
+
+
+def test_what_comes_first_is_done_once_and_off_the_clock():
+    worker, first = Worker(seconds=0.5, memory=4 << 30), partial(time.sleep, 0.7)
+    assert worker.run(int, first=first) == 0
+    first = partial(os.umask, 0o123)
+    assert [worker.run(os.umask, 0o77, first=first) for _ in range(2)] == [0o123, 0o77]
+    worker.close()
 
 
 def test_packed_formats_are_never_read_in_the_services_process():

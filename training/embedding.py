@@ -34,7 +34,7 @@ class Embedder(nn.Module):
 
 
 def _joined(features: Features) -> Tensor:
-    return torch.cat([features.pooled, _TEXTURE * features.texture], dim=1)
+    return torch.cat([features.overall, _TEXTURE * features.texture], dim=1)
 
 
 def denoiser(first: Tensor, second: Tensor, width: int) -> nn.Linear:

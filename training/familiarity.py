@@ -39,7 +39,7 @@ class Judge(nn.Module):
 
     def _signs(self, features: Features) -> Tensor:
         lead = features.logits.amax(dim=1) - features.logits.mean(dim=1)
-        return torch.stack([self.distance(features.pooled).log(), lead], dim=1)
+        return torch.stack([self.distance(features.overall).log(), lead], dim=1)
 
 
 class ClassDistance(nn.Module):

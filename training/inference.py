@@ -25,11 +25,12 @@ class Features(NamedTuple):
 
     logits: Tensor
     pooled: Tensor
+    overall: Tensor  # it needs no way up, which a shape of no class does not have
     texture: Tensor  # the mean local code, which knows little of the classes
 
     @classmethod
     def of(cls, output: Output) -> Self:
-        return cls(output.logits, output.pooled, output.local_code.mean(dim=1))
+        return cls(output.logits, output.pooled, output.overall, output.local_code.mean(dim=1))
 
 
 def patches_in(data: Dataset, geometry: GeometrySettings, share: float = 1) -> Iterator[Patches]:

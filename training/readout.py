@@ -38,7 +38,7 @@ class Readout(nn.Module):
         if self.task == "classify":
             self.saliency = Saliency(network, first.pooled, labels, len(run.classes))
         if self.task != "embed":
-            distance = ClassDistance(first.pooled[labels >= 0], labels[labels >= 0])
+            distance = ClassDistance(first.overall[labels >= 0], labels[labels >= 0])
             held_out = infer(network, patches_in(division.calibration, geometry))
             self.judge = Judge(distance, held_out, torch.from_numpy(division.calibration.labels))
 

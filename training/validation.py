@@ -32,7 +32,7 @@ class Validation:
             output = run(network, batch.patches)
             guesses = output.logits.argmax(dim=1)
             if self._task == "embed":
-                rows.append(F.normalize(output.pooled))
+                rows.append(F.normalize(output.overall))
             elif batch.queries:
                 owned = self._owned.to(device)[guesses, None]
                 logits = part_logits(network, output, batch.queries).masked_fill(~owned, -1e4)

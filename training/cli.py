@@ -147,12 +147,15 @@ def export_checkpoint(
     data: Annotated[
         list[Path] | None, typer.Option(help="The training data, if it has moved. Repeatable.")
     ] = None,
+    tokens: Annotated[
+        int | None, typer.Option(min=1, help="Serve with so many. Fewer are faster.")
+    ] = None,
 ) -> None:
     """Write a bundle from a checkpoint, finished or not, and check ONNX against torch."""
     with _reporting_errors():
         from . import fitting
 
-        bundle = fitting.export_checkpoint(checkpoint, out, data or ())
+        bundle = fitting.export_checkpoint(checkpoint, out, data or (), tokens)
         print(json.dumps(bundle.manifest.figures, indent=2))
 
 

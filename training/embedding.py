@@ -7,11 +7,10 @@ from torch import Tensor, nn
 from .inference import Features
 
 _RIDGE = 0.02  # of the mean variance, so that few shapes give a covariance of full rank
-_TEXTURE = 3.0  # its weight beside the pooled features
-_DENOISING = 8  # a direction with this ratio of variance to noise is halved
+_DENOISING = 3  # a direction with this ratio of variance to noise is halved
 _WHITENING = 0.5  # 0 leaves the directions' variances as they are, and 1 makes them equal
-_PULL = 0.25  # how far a familiar shape is drawn toward its class
-# One coordinate is constant. It changes no ranking, only the scale of cosines: about 0.7 between
+_PULL = 0.3  # how far a familiar shape is drawn toward its class
+# One coordinate is constant. It changes no ranking, only the scale of cosines: about 0.75 between
 # unrelated shapes and 0.99 between samplings of one, which is what users' thresholds are set for.
 _SHARED = 0.4
 
@@ -34,7 +33,7 @@ class Embedder(nn.Module):
 
 
 def _joined(features: Features) -> Tensor:
-    return torch.cat([features.overall, _TEXTURE * features.texture], dim=1)
+    return torch.cat([features.overall, features.texture], dim=1)
 
 
 def denoiser(first: Tensor, second: Tensor, width: int) -> nn.Linear:

@@ -79,9 +79,13 @@ def fit(request: Request, device: torch.device, workers: int | None) -> Bundle |
     return _publish(trainer, data, others, out) if processes.place()[0] == 0 else None
 
 
-def export_checkpoint(checkpoint: Path, out: Path, moved: Sequence[Path]) -> Bundle:
+def export_checkpoint(
+    checkpoint: Path, out: Path, moved: Sequence[Path], tokens: int | None
+) -> Bundle:
     trainer = Trainer.restore(checkpoint, torch.device("cpu"))
     run = trainer.run
+    if tokens:
+        trainer.run = replace(run, preset=run.preset.changed({"tokens": tokens}))
     data = datasets.load_all(moved or _parted(run.data), "train", run.task)
     return _publish(trainer, data, _others(run), out.resolve())
 

@@ -26,11 +26,18 @@ class Features(NamedTuple):
     logits: Tensor
     pooled: Tensor
     overall: Tensor  # it needs no way up, which a shape of no class does not have
-    texture: Tensor  # the mean local code, which knows little of the classes
+    texture: Tensor  # of the tokens' earlier codes, which know less of the classes
 
     @classmethod
     def of(cls, output: Output) -> Self:
-        return cls(output.logits, output.pooled, output.overall, output.local_code.mean(dim=1))
+        local = output.local_code
+        texture = [
+            4 * local.mean(dim=1),
+            1.5 * local.amax(dim=1),
+            1.5 * output.global_code.mean(dim=1),
+            0.7 * output.integrated.mean(dim=1),
+        ]
+        return cls(output.logits, output.pooled, output.overall, torch.cat(texture, dim=1))
 
 
 def patches_in(data: Dataset, geometry: GeometrySettings, share: float = 1) -> Iterator[Patches]:

@@ -62,7 +62,8 @@ def test_evaluate_measures_and_records(command, trained, data, protocol):
 
 
 def test_export_from_the_checkpoint_gives_the_same_weights(command, trained, tmp_path):
-    assert command("export", f"{trained}.checkpoint.pt", "--out", tmp_path).exit_code == 0
+    result = command("export", f"{trained}.checkpoint.pt", "--out", tmp_path, "--tokens", 6)
+    assert (result.exit_code, Bundle.open(tmp_path).manifest.geometry.tokens) == (0, 6)
     assert Bundle.open(tmp_path).read("weights.safetensors") == (
         Bundle.open(trained).read("weights.safetensors")
     )

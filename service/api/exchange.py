@@ -26,6 +26,7 @@ _Result = TypeVar("_Result")
 _FORM = "multipart/form-data"
 _JSON_SHAPE = re.compile(rb'\s*\{\s*"(?:points|faces|metadata|vector|embedding)"')
 _JSON_VALUE = re.compile(rb"\s*[{\[]")
+_BREATH = 0.001  # seconds between a large body's chunks, so that other requests get their turns
 _PATIENCE = 0.02  # seconds; quicker answers are not worth watching the connection for
 
 
@@ -147,6 +148,8 @@ class Exchange:
                 self.engine.limits.check("upload_bytes", size)
                 self._ticket.grow_to(size=size)
             yield chunk
+            if size > SMALL_BYTES and self.engine.admission.shapes > 1:
+                await asyncio.sleep(_BREATH)
 
     async def _files(
         self, names: Sequence[str], format: str | None, units: Unit | None

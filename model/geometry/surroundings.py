@@ -134,4 +134,4 @@ def _step(value: np.float32) -> np.float32:
 @kernel
 def _count(total: float | np.float32, scale: float) -> float:
     """A root that is not steep at 0, where it would swell rounding errors."""
-    return math.sqrt(abs(total) * scale + 0.0025)
+    return math.sqrt(abs(float(total)) * scale + 0.0025)

@@ -1,13 +1,15 @@
 """One request's dealings with the engine: its room in the queue, body, work and deadline."""
 
 import asyncio
+import io
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from tempfile import SpooledTemporaryFile
 from time import perf_counter
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
@@ -62,10 +64,10 @@ class Exchange:
         with self.timings.stage("upload"):
             if content_type.startswith(_FORM):
                 return (await self._files(["file"], format, units))[0]
-            chunks = [chunk async for chunk in self._chunks()]
-            large = sum(map(len, chunks)) > SMALL_BYTES  # copying it would hold up other requests
-            data = await asyncio.to_thread(b"".join, chunks) if large else b"".join(chunks)
-        if not data:
+            body = io.BytesIO()  # its value is not a copy, which would hold up other requests
+            async for chunk in self._chunks():
+                body.write(chunk)
+        if not (data := body.getvalue()):
             raise InputError(
                 "The request has no body. Send a file, as in `curl -F file=@part.stl`."
             )
@@ -176,10 +178,15 @@ class Exchange:
                         f"The form has no file in a field named `{name}`. With curl, that is "
                         f"`-F {name}=@part.stl`, with the @."
                     )
-                found.append([Upload(await f.read(), f.filename, format, units) for f in files])
+                found.append([Upload(_value(f), f.filename, format, units) for f in files])
             return found
         finally:
             await form.close()
+
+
+def _value(part: UploadFile) -> bytes:
+    """All of it, with no copy."""
+    return cast(io.BytesIO, cast(SpooledTemporaryFile, part.file)._file).getvalue()
 
 
 class _InMemoryParser(MultiPartParser):

@@ -15,6 +15,7 @@ from ..model.network.classifier import Classifier
 from ..model.records import from_json
 from .batches import Batch
 from .losses import Objective, ownership
+from .muon import Muon
 from .presets import Preset, Recipe, Task
 
 _WARM_UP = 0.02  # of the run
@@ -63,8 +64,8 @@ class Trainer:
         self.network = Classifier(preset.network, preset.geometry, len(run.classes), len(run.parts))
         self.objective = Objective(self.network, recipe, ownership(run.classes, run.parts))
         self.modules = _Learner([self.network, self.objective]).to(device)
-        self.optimisers = _optimisers(self.modules, self.network.classify, recipe)
         self.precision = _precision(device)
+        self.optimisers = _optimisers(self.modules, self.network.classify, recipe, self.precision)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.precision == torch.float16)
 
     @cached_property
@@ -125,7 +126,9 @@ def learning_rate(recipe: Recipe, done: float) -> float:
     return recipe.learning_rate * decay * min(1, 0.05 + done / _WARM_UP)
 
 
-def _optimisers(modules: nn.Module, head: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def _optimisers(
+    modules: nn.Module, head: nn.Module, recipe: Recipe, precision: torch.dtype | None
+) -> list[torch.optim.Optimizer]:
     decay = recipe.weight_decay
     if recipe.optimiser == "adamw":
         return [torch.optim.AdamW(modules.parameters(), weight_decay=decay, fused=True)]
@@ -137,7 +140,7 @@ def _optimisers(modules: nn.Module, head: nn.Module, recipe: Recipe) -> list[tor
         suits = parameter.ndim == 2 and min(parameter.shape) >= 16 and parameter not in in_head
         (hidden if suits else others).append(parameter)
     return [
-        torch.optim.Muon(hidden, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),
+        Muon(hidden, decay, torch.bfloat16 if precision == torch.bfloat16 else torch.float32),
         torch.optim.AdamW(others, weight_decay=decay / 5, fused=True),
     ]
 

@@ -93,11 +93,12 @@ def test_a_layer_before_gathering_equals_one_after():
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 4, 5), (2, 3, 40)])
-def test_the_bfloat16_maximum_matches_torchs(shape):
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_the_maximum_in_training_matches_torchs(shape, dtype):
     torch.manual_seed(0)
     values = (torch.randperm(math.prod(shape)).reshape(shape) - 112.5).requires_grad_()
     weights = torch.randn(*shape[:-2], shape[-1]).bfloat16()
     results = []
-    for pooled in (rectified_max(values.bfloat16()), values.amax(dim=-2).relu()):
+    for pooled in (rectified_max(values.to(dtype)), values.amax(dim=-2).relu()):
         results.append((pooled.float(), *torch.autograd.grad((pooled * weights).sum(), values)))
     torch.testing.assert_close(*results)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..geometry.eigen import diagonalise
 from ..geometry.kernel import Doubles, Indices, kernel
 from .skin import Nearest
+from .tree import Tree, closest_points
 from .vectors import Vector, dot, minus, put, row, times
 
 _NEIGHBOURS = 12  # points that give a disc its plane
@@ -16,13 +17,11 @@ _DISCS = 4  # discs that a distance is the least of
 
 class Cloud:
     def __init__(self, points: Doubles) -> None:
-        from scipy.spatial import KDTree
-
         self.samples = points[np.random.default_rng(0).permutation(len(points))]
         self.even, self.weights = len(points), np.full(len(points), 1 / len(points))
-        self._tree = KDTree(self.samples, balanced_tree=False)
-        gaps, neighbours = self._tree.query(self.samples, min(_NEIGHBOURS, len(points)))
-        self._neighbours = neighbours.astype(np.int32)
+        self._tree = Tree.of(self.samples, self.samples, leaf=24)
+        self._ordered = self.samples.take(self._tree.order, axis=0)
+        gaps, self._neighbours = self._around(self.samples, _NEIGHBOURS)
         self.normals, roughness = _planes(self.samples, self._neighbours)
         usual = np.median(gaps[:, -1])
         self._adjacent, reach = gaps <= 1.2 * usual, np.minimum(gaps[:, -1], 3 * usual)
@@ -35,14 +34,14 @@ class Cloud:
 
     def closest(self, points: Doubles) -> Nearest:
         """To the nearest point's disc, which is what aligns best."""
-        distances, directions, slack = self._among(points, self._tree.query(points, [1])[1])
+        distances, directions, slack = self._among(points, self._around(points, 1)[1])
         return Nearest(distances, directions, 0 * slack)
 
     def covering(self, points: Doubles) -> Nearest:
         """To the closest of a few discs, which is fairer at edges."""
-        return self._among(points, self._tree.query(points, min(_DISCS, self.even))[1])
+        return self._among(points, self._around(points, _DISCS)[1])
 
-    def _among(self, points: Doubles, near: np.ndarray) -> Nearest:
+    def _among(self, points: Doubles, near: Indices) -> Nearest:
         distances, directions = _from_discs(points, near, self.samples, self.normals, self._radii)
         return Nearest(distances, directions, self.slack[near[:, 0]])
 
@@ -51,7 +50,7 @@ class Cloud:
 
         Each is a disc, wide enough to meet a point if the cloud is spread over all of the mesh.
         """
-        near = self._tree.query(points, min(2 * _DISCS, self.even))[1]
+        near = self._around(points, 2 * _DISCS)[1]
         away = points[:, None] - self.samples.take(near, axis=0)
         across = np.einsum("ikj,ij->ik", away, normals) ** 2
         along = np.sqrt((np.einsum("ikj,ikj->ik", away, away) - across).clip(0))
@@ -72,8 +71,12 @@ class Cloud:
 
     def nearest(self, points: Doubles) -> tuple[Doubles, Doubles]:
         """The distance to each point's nearest point of the cloud, and that point."""
-        distances, near = self._tree.query(points)
-        return distances, self.samples[near]
+        distances, near = self._around(points, 1)
+        return distances[:, 0], self.samples[near[:, 0]]
+
+    def _around(self, points: Doubles, count: int) -> tuple[Doubles, Indices]:
+        squares, near = closest_points(points, min(count, self.even), self._ordered, *self._tree)
+        return np.sqrt(squares), near
 
 
 @kernel
@@ -85,7 +88,7 @@ def from_disc(away: Vector, normal: Vector, radius: float) -> Vector:
 
 @kernel
 def _from_discs(
-    points: Doubles, near: np.ndarray, centres: Doubles, normals: Doubles, radii: Doubles
+    points: Doubles, near: Indices, centres: Doubles, normals: Doubles, radii: Doubles
 ) -> tuple[Doubles, Doubles]:
     distances, directions = np.empty(len(points)), np.empty((len(points), 3))
     for i in range(len(points)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..geometry.kernel import Doubles, Indices
 from .skin import Nearest
-from .tree import build_tree, closest_faces
+from .tree import Tree, closest_faces
 
 _EVEN, _DETAIL = 3072, 1024  # samples by area, and by face so that small features have some
 _CREASE = np.radians(42)  # a sharper bend is an edge of the part, not a facet of a curve
@@ -59,8 +59,9 @@ class Mesh:
         )
 
     @cached_property
-    def _tree(self) -> tuple[Doubles, Indices, Indices]:
-        return build_tree(self._corners)
+    def _tree(self) -> Tree:
+        a, b, c = self._corners.transpose(1, 0, 2)
+        return Tree.of(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), leaf=4)
 
 
 def _sag(faces: Indices, sides: Doubles, normals: Doubles, areas: Doubles) -> Doubles:

@@ -1,32 +1,35 @@
-"""Exact distances to triangles, through a tree of bounding boxes."""
+"""Exact distances to triangles and to points, through a tree of bounding boxes."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..geometry.kernel import Doubles, Indices, kernel
 from .vectors import Vector, cross, dot, minus, put, row, times
 
-_LEAF = 4
 _DEPTH = 96
 _TOUCHING = 2e-5  # a point this close to a face is on it, and no closer face is looked for
 
 
-def build_tree(corners: Doubles) -> tuple[Doubles, Indices, Indices]:
-    """For (m, 3, 3) triangles: each node's box, its span of the order, and that order of faces.
+class Tree(NamedTuple):
+    boxes: Doubles  # (nodes, 6), the low corner and the high one
+    spans: Indices  # (nodes, 2): a leaf's part of the order; another node's first child, and 0
+    order: Indices
 
-    An inner node's span is its first child, and then 0.
-    """
-    a, b, c = corners.transpose(1, 0, 2)
-    bounds = np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
-    boxes, spans = np.empty((2 * len(corners), 6)), np.zeros((2 * len(corners), 2), np.int32)
-    order = np.arange(len(corners), dtype=np.int32)
-    count = _split(bounds, boxes, spans, order, np.zeros(len(boxes), np.int32))
-    return boxes[:count], spans[:count], order
+    @classmethod
+    def of(cls, lows: Doubles, highs: Doubles, leaf: int) -> Self:
+        """Around things with those bounds, with at most `leaf` of them to a leaf."""
+        boxes, spans = np.empty((2 * len(lows), 6)), np.zeros((2 * len(lows), 2), np.int32)
+        order, depths = np.arange(len(lows), dtype=np.int32), np.zeros(len(boxes), np.int32)
+        count = _split(np.hstack([lows, highs]), leaf, boxes, spans, order, depths)
+        return cls(boxes[:count], spans[:count], order)
 
 
 @kernel
-def _split(bounds: Doubles, boxes: Doubles, spans: Indices, order: Indices, depths: Indices) -> int:
+def _split(
+    bounds: Doubles, leaf: int, boxes: Doubles, spans: Indices, order: Indices, depths: Indices
+) -> int:
     spans[0, 1] = len(order)
     node, count = 0, 1
     while node < count:
@@ -42,7 +45,7 @@ def _split(bounds: Doubles, boxes: Doubles, spans: Indices, order: Indices, dept
             boxes[node, k], boxes[node, k + 3] = low, high
             if last - first > widest:
                 widest, axis, middle = last - first, k, (first + last) / 2
-        if end - start > _LEAF:
+        if end - start > leaf:
             cut = start
             for i in range(start, end):
                 if bounds[order[i], axis] + bounds[order[i], axis + 3] < middle:
@@ -83,12 +86,7 @@ def closest_faces(
                 continue
             start, end = spans[stack[top], 0], spans[stack[top], 1]
             if end == 0:
-                left = right = 0.0
-                for k in range(3):
-                    left += max(boxes[start, k] - p[k], p[k] - boxes[start, k + 3], 0.0) ** 2
-                    right += (
-                        max(boxes[start + 1, k] - p[k], p[k] - boxes[start + 1, k + 3], 0.0) ** 2
-                    )
+                left, right = _from_box(p, boxes, start), _from_box(p, boxes, start + 1)
                 stack[top], gaps[top] = start + (left <= right), max(left, right)
                 stack[top + 1], gaps[top + 1] = start + (left > right), min(left, right)
                 top += 2
@@ -103,6 +101,53 @@ def closest_faces(
         distances[i], found[i] = math.sqrt(best), nearest
         put(directions, i, times(offset, 1 / distances[i]) if best else row(normals, nearest))
     return distances, directions, found
+
+
+@kernel
+def closest_points(
+    points: Doubles, count: int, cloud: Doubles, boxes: Doubles, spans: Indices, order: Indices
+) -> tuple[Doubles, Indices]:
+    """Each point's squared distances to the nearest of a cloud, nearest first, and their indices.
+
+    The cloud is given in the tree's order.
+    """
+    squares, found = np.empty((len(points), count)), np.empty((len(points), count), np.int32)
+    stack, gaps = np.empty(_DEPTH, np.int32), np.empty(_DEPTH)
+    for i in range(len(points)):
+        p, worst = row(points, i), math.inf
+        for k in range(count):
+            squares[i, k], found[i, k] = worst, 0
+        stack[0], gaps[0], top = 0, 0.0, 1
+        while top:
+            top -= 1
+            if gaps[top] >= worst:
+                continue
+            start, end = spans[stack[top], 0], spans[stack[top], 1]
+            if end == 0:
+                left, right = _from_box(p, boxes, start), _from_box(p, boxes, start + 1)
+                stack[top], gaps[top] = start + (left <= right), max(left, right)
+                stack[top + 1], gaps[top + 1] = start + (left > right), min(left, right)
+                top += 2
+            for j in range(start, end):
+                away = minus(p, row(cloud, j))
+                square = dot(away, away)
+                if square < worst:
+                    at = count - 1
+                    while at and squares[i, at - 1] > square:
+                        squares[i, at], found[i, at] = squares[i, at - 1], found[i, at - 1]
+                        at -= 1
+                    squares[i, at], found[i, at] = square, order[j]
+                    worst = squares[i, count - 1]
+    return squares, found
+
+
+@kernel
+def _from_box(p: Vector, boxes: Doubles, node: int) -> float:
+    """The squared distance."""
+    square = 0.0
+    for k in range(3):
+        square += max(boxes[node, k] - p[k], p[k] - boxes[node, k + 3], 0.0) ** 2
+    return square
 
 
 @kernel

@@ -8,6 +8,7 @@ from solids import bracket, placed, pose, scan, solid, split
 
 from anypose.model.comparison import Surface, compare
 from anypose.model.comparison import surface as surfaces
+from anypose.model.comparison.tree import Tree, closest_points
 from anypose.model.errors import InputError
 from anypose.model.geometry.summary import measure
 from anypose.model.shape import Shape
@@ -103,3 +104,17 @@ def test_a_pickle_leaves_out_what_can_be_rebuilt():
 def test_too_few_points():
     with pytest.raises(InputError, match="needs 32"):
         Surface.of(Shape.cloud(np.tile(np.eye(3), (50, 1)), "npy"))
+
+
+@pytest.mark.parametrize("count", [1, 12])
+@pytest.mark.parametrize("lattice", [False, True])
+def test_the_tree_finds_the_nearest_points(count, lattice):
+    rng = np.random.default_rng(count)
+    cloud, probes = rng.normal(size=(700, 3)), 2 * rng.normal(size=(100, 3))
+    cloud = cloud.round() if lattice else cloud
+    tree = Tree.of(cloud, cloud, leaf=8)
+    squares, found = closest_points(probes, count, cloud[tree.order], *tree)
+    every = np.square(probes[:, None] - cloud).sum(axis=2)
+    np.testing.assert_allclose(squares, np.sort(every)[:, :count])
+    np.testing.assert_allclose(squares, np.take_along_axis(every, found, axis=1))
+    assert all(len(set(row)) == count for row in found)

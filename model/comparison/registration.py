@@ -39,8 +39,9 @@ class Registration:
             return self.measured(twin)
         if exact := self._exact(FLIPS @ start):
             return exact
-        poses, misfit = self._shortlist(axis_turns(self.target.spread) @ start)
-        if self.hasty and misfit > _ROUGH_ERROR + self._tolerance(start):
+        most = _ROUGH_ERROR + self._tolerance(start) if self.hasty else np.inf
+        poses, misfit = self._shortlist(axis_turns(self.target.spread) @ start, hopeless=2 * most)
+        if misfit > most:
             return self.measured(poses[0], _GLANCE // 4)
         return self._best_of(poses, whole=True)
 
@@ -66,13 +67,15 @@ class Registration:
                     return fit
         return None
 
-    def _shortlist(self, poses: Doubles) -> tuple[Doubles, float]:
+    def _shortlist(self, poses: Doubles, hopeless: float = np.inf) -> tuple[Doubles, float]:
         """Roughly refined: the distinct poses that fit about as well as the best, and how well."""
         samples, field = self.source.skin.samples, self.target.field
         for keep, count, steps in ((192, 32, 0), (48, 48, 4), (0, 160, 5)):
             if len(poses) > keep:
                 misfits = settle(samples[:count], field, poses, steps)
                 poses = poses[misfits.argsort()[: keep or None]]
+                if steps and misfits.min() > hopeless:
+                    return poses, float(misfits.min())
         poses = poses[: np.count_nonzero(misfits <= 1.5 * misfits.min() + 0.001)]
         marks = moved(samples[:8], poses).reshape(len(poses), -1)
         alike = np.abs(marks[:, None] - marks).max(axis=2) < 0.02

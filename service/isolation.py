@@ -1,6 +1,7 @@
 """Work in another process, so that a reader that hangs, crashes or bloats costs one request."""
 
 import multiprocessing
+import multiprocessing.forkserver
 import os
 import pickle
 import signal
@@ -28,9 +29,10 @@ else:
 
 
 def preload_for_serving() -> None:
-    """Call it before the first worker starts."""
+    """Call it before the first worker starts. The loading goes on beside the caller."""
     if sys.platform != "win32":
         _context.set_forkserver_preload([f"{__package__}.preload_serving"])
+        multiprocessing.forkserver.ensure_running()
 
 
 class Worker:

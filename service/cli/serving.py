@@ -19,10 +19,14 @@ def serve(**options: Any) -> None:
     Each option is also a variable: --data-dir is ANYPOSE_DATA_DIR.
     ANYPOSE_API_KEY and ANYPOSE_READ_KEY set the keys.
     """
-    from .. import server
+    from ..isolation import preload_for_serving
 
     with reporting_errors():
-        server.serve(settings_with(**options))
+        settings = settings_with(**options)
+        preload_for_serving()  # now, as the server takes as long to import
+        from .. import server
+
+        server.serve(settings)
 
 
 def _options() -> Signature:

@@ -50,6 +50,22 @@ def add_outliers(points: Doubles, rng: Generator, share: float) -> Doubles:
     return np.concatenate([points, rng.uniform(-1, 1, (round(share * len(points)), 3))])
 
 
+def add_clutter(points: Doubles, rng: Generator, share: float) -> Doubles:
+    """A few clumps, on the shape or beside it, too dense to be dropped as strays."""
+    count = rng.integers(1, 5)
+    spots = points[rng.integers(len(points), size=count)]
+    spots = spots + rng.normal(0, rng.uniform(0, 0.5), spots.shape)
+    clumps = rng.integers(count, size=round(share * len(points)))
+    spreads = rng.uniform(0.02, 0.1, spots.shape)[clumps]
+    return np.concatenate([points, rng.normal(spots[clumps], spreads)])
+
+
+def scatter(points: Doubles, rng: Generator, share: float) -> Doubles:
+    """Throw a share of the points well off the surface, as reflections and edges do."""
+    thrown = rng.random((len(points), 1)) < share
+    return np.where(thrown, add_noise(points, rng, rng.uniform(0.03, 0.08)), points)
+
+
 def thin(points: Doubles, rng: Generator, count: int) -> Doubles:
     return points.take(rng.permutation(len(points))[: max(count, 2 * MIN_POINTS)], axis=0)
 
@@ -69,6 +85,21 @@ def fade(points: Doubles, rng: Generator, rate: float) -> Doubles:
     """Make the cloud sparser toward one side, as distance from a scanner does."""
     depth = points @ rotation(rng)[0]
     return points[rng.random(len(points)) < np.exp(-rate * (depth - depth.min()))]
+
+
+def starve(points: Doubles, rng: Generator, share: float) -> Doubles:
+    """Keep only a share of the points beyond a plane, as where scans do not overlap."""
+    depth = points @ rotation(rng)[0]
+    dense = depth < np.quantile(depth, rng.uniform(0.15, 0.6))
+    return points[dense | (rng.random(len(points)) < share)]
+
+
+def scan_lines(points: Doubles, rng: Generator, gap: float) -> Doubles:
+    """Lay the points near each of some parallel planes onto it, as a laser's sweeps lie."""
+    across = rotation(rng)[0] * gap
+    depth = points @ across / gap**2 + rng.random()
+    off = depth - depth.round()
+    return _lowest(points - off[:, None] * across, np.abs(off), rng.uniform(0.3, 1))
 
 
 def one_view(points: Doubles, rng: Generator) -> Doubles:
@@ -114,20 +145,30 @@ def graft(points: Doubles, other: Doubles, rng: Generator, share: float) -> Doub
 def roughen(points: Doubles, rng: Generator) -> Doubles:
     """A mix of what scanners do to a shape."""
     kind, count = rng.random(), len(points)
-    if kind < 0.56:
-        points = cut(points, rng, rng.uniform(0.05, 0.4)) if kind < 0.2 else one_view(points, rng)
+    if kind < 0.48:
+        points = cut(points, rng, rng.uniform(0.05, 0.45)) if kind < 0.18 else one_view(points, rng)
         if rng.random() < 0.5:
             points = densify(points, rng, count)
-    elif kind < 0.74:
-        points = thin(points, rng, int(2 ** rng.uniform(7.3, 10.3)))
-    elif kind < 0.79:
+    elif kind < 0.62:
+        points = thin(points, rng, int(2 ** rng.uniform(7, 10.3)))
+    elif kind < 0.66:
         points = puncture(points, rng, rng.uniform(0.05, 0.3))
-    elif kind < 0.84:
+    elif kind < 0.69:
         points = fade(points, rng, rng.uniform(0.5, 2))
-    if kind >= 0.84 or rng.random() < 0.2:
-        points = add_noise(points, rng, rng.uniform(0.003, 0.03))
+    elif kind < 0.74:
+        points = starve(points, rng, rng.uniform(0.05, 0.4))
+    elif kind < 0.81:
+        points = scan_lines(points, rng, rng.uniform(0.04, 0.14))
+    elif kind < 0.87:
+        points = add_clutter(points, rng, rng.uniform(0.01, 0.15))
+    if kind >= 0.87 or rng.random() < 0.2:
+        points = add_noise(points, rng, rng.uniform(0.003, 0.035))
+    if rng.random() < 0.08:
+        points = scatter(points, rng, rng.uniform(0.02, 0.15))
+    if rng.random() < 0.08:
+        points = add_clutter(points, rng, rng.uniform(0.01, 0.06))
     if rng.random() < 0.15:
-        points = add_outliers(points, rng, rng.uniform(0, 0.05))
+        points = add_outliers(points, rng, rng.uniform(0, 0.1))
     return points
 
 

@@ -24,6 +24,10 @@ ROUGHNESS: dict[str, Change] = {
     "256 points": partial(augmentation.thin, count=256),
     "a quarter cut off": partial(augmentation.cut, share=0.25),
     "one view": augmentation.one_view,
+    "scan lines": partial(augmentation.scan_lines, gap=0.1),
+    "5% clutter": partial(augmentation.add_clutter, share=0.05),
+    "10% thrown off": partial(augmentation.scatter, share=0.1),
+    "a sparse side": partial(augmentation.starve, share=0.15),
 }
 
 

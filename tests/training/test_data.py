@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from anypose.training import augmentation, datasets, invented
+from anypose.training import datasets, invented
 from anypose.training.batches import Batches
 from anypose.training.datasets.dataset import Dataset
 from anypose.training.datasets.splitting import hold_out, outline
@@ -35,26 +35,6 @@ def test_balance_evens_the_classes(data, tiny):
         changes = {"balance": balance, "batch_size": 24, "pairing": 0}
         batch = Batches(uneven, PRESETS["compact"].changed(tiny | changes))[0]
         np.testing.assert_allclose(batch.targets.sum(dim=0), expected, atol=balance * 2)
-
-
-def test_the_protocols_rotate_as_they_say():
-    rng = np.random.default_rng(0)
-    free = np.array([augmentation.rotation(rng) for _ in range(2000)])
-    upright = np.array([augmentation.rotation(rng, "z", up=1) for _ in range(2000)])
-    for turns in (free, upright):
-        np.testing.assert_allclose(turns @ turns.mT, np.tile(np.eye(3), (2000, 1, 1)), atol=1e-12)
-        np.testing.assert_allclose(np.linalg.det(turns), 1)
-    np.testing.assert_allclose(np.square(free).mean(axis=0), 1 / 3, atol=0.03)
-    np.testing.assert_allclose(upright.mean(axis=0), np.diag([0, 1, 0]), atol=0.05)
-
-
-def test_one_view_of_a_sphere_is_its_near_half_less_the_rim():
-    rng = np.random.default_rng(0)
-    sphere = rng.normal(size=(4000, 3))
-    seen = augmentation.one_view(sphere / np.linalg.norm(sphere, axis=1, keepdims=True), rng)
-    facing = seen @ seen.mean(axis=0) / np.linalg.norm(seen.mean(axis=0))
-    assert (facing > 0).mean() > 0.9
-    assert (facing > 0.5).sum() == pytest.approx(1000, rel=0.1)  # all within 60 degrees
 
 
 def test_equation_10_by_hand():

@@ -17,6 +17,7 @@ from .batches import Batch
 from .losses import Objective, ownership
 from .muon import Muon
 from .presets import Preset, Recipe, Task
+from .sharpness import uphill
 
 _WARM_UP = 0.02  # of the run
 
@@ -76,17 +77,24 @@ class Trainer:
 
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch, and return its loss."""
-        torch.manual_seed(hash((self.recipe.seed, self.progress.step)))  # for dropout
-        self.modules.train().zero_grad()
-        with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
-            loss = self._shared(batch.to(self.device))
-        self.scaler.scale(loss).backward()
+        loss = self._differentiate(batch)
+        if self.recipe.sharpness:
+            with uphill(self.network, self.recipe.sharpness):
+                self._differentiate(batch)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = learning_rate(self.recipe, self.progress.done)
             self.scaler.step(optimiser)
         self.scaler.update()
         self.progress.step += 1
+        return loss
+
+    def _differentiate(self, batch: Batch) -> Tensor:
+        torch.manual_seed(hash((self.recipe.seed, self.progress.step)))  # for dropout
+        self.modules.train().zero_grad()
+        with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
+            loss = self._shared(batch.to(self.device))
+        self.scaler.scale(loss).backward()
         return loss.detach()
 
     def save(self, path: Path) -> None:

@@ -93,6 +93,7 @@ def test_two_processes_share_a_run(data, tiny_options, tmp_path):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     launch += ["--master-addr=127.0.0.1", f"--master-port={free_port()}", "-m", "anypose.training"]
     options = ["--out", tmp_path / "two", "--epochs=40", "--workers=0", *tiny_options]
+    options += ["--set=sharpness=0.002"]  # with its second backward pass
     result = subprocess.run([*launch, "fit", data, *options], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["validation"]["accuracy"] >= 0.9  # printed once

@@ -1,0 +1,28 @@
+"""Sharpness-aware steps (Foret et al., 2021), which seek weights whose neighbours are good too."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+
+@contextmanager
+def uphill(network: nn.Module, share: float) -> Iterator[None]:
+    """For the block, the matrices move along their gradients. The norms' statistics return too.
+
+    Each move is measured as a share of its matrix, and together those shares have this length.
+    """
+    kept = copy.deepcopy(network.state_dict())
+    with torch.no_grad():
+        slopes = {
+            matrix: matrix.grad * matrix.norm()
+            for matrix in network.parameters()
+            if matrix.ndim == 2 and matrix.grad is not None
+        }
+        length = nn.utils.get_total_norm(slopes.values()).clamp_min(1e-12)
+        for matrix, slope in slopes.items():
+            matrix.add_(slope * (share * matrix.norm() / length))
+    yield
+    network.load_state_dict(kept)

@@ -15,6 +15,7 @@ from .vectors import inverse, moved, scale_of
 
 _GLANCE = 256  # samples that show whether a pose deserves a full measurement
 _PROMISING = 0.8  # the coverage at a glance that does
+_MATCHING = 0.96  # the same, where only a match is of use
 _WITNESSES = 24
 _RETRIES = 4
 _EXACT = 3e-5  # a mean distance
@@ -123,7 +124,7 @@ class Registration:
             pose = refine(points, skin, pose, np.full(len(points), 0.01), 5, rescale)
         pose = refine(samples[:192], skin, pose, softness[:192], 8, rescale)
         glance = self.measured(pose, _GLANCE)
-        if glance.source.coverage < _PROMISING:
+        if glance.source.coverage < (_MATCHING if self.hasty else _PROMISING):
             return glance
         if glance.source.distances.max() > 0.1 * least:
             count = 768 if target.kind == "mesh" else 4096

@@ -157,7 +157,8 @@ _SHORT = {"epochs": 100, "least_steps": 500, "most_steps": 20_000, "validation":
 _SHORT |= {"upright": 0}  # users' files lie any way up
 ADAPTING: dict[Task, dict[str, Any]] = {
     "classify": _SHORT
-    | {"learning_rate": 1.5e-3, "smoothing": 0.1, "balance": 0.7, "stretch": 1.15, "rough": 0.2},
+    | {"learning_rate": 2e-3, "smoothing": 0.1, "balance": 0.7, "stretch": 1.15, "rough": 0.2}
+    | {"least_steps": 300},
     "segment": _SHORT
     | {"learning_rate": 3e-3, "smoothing": 0.1, "balance": 0.7, "token_loss": 0.2}
     | {"batch_size": 32, "stretch": 1.4, "bent": 0.6, "rough": 0.25, "epochs": 200},

@@ -86,9 +86,7 @@ def closest_faces(
                 continue
             start, end = spans[stack[top], 0], spans[stack[top], 1]
             if end == 0:
-                left, right = _from_box(p, boxes, start), _from_box(p, boxes, start + 1)
-                stack[top], gaps[top] = start + (left <= right), max(left, right)
-                stack[top + 1], gaps[top + 1] = start + (left > right), min(left, right)
+                stack[top], gaps[top], stack[top + 1], gaps[top + 1] = _children(p, boxes, start)
                 top += 2
             for j in range(start, end):
                 face = int(order[j])
@@ -124,9 +122,7 @@ def closest_points(
                 continue
             start, end = spans[stack[top], 0], spans[stack[top], 1]
             if end == 0:
-                left, right = _from_box(p, boxes, start), _from_box(p, boxes, start + 1)
-                stack[top], gaps[top] = start + (left <= right), max(left, right)
-                stack[top + 1], gaps[top + 1] = start + (left > right), min(left, right)
+                stack[top], gaps[top], stack[top + 1], gaps[top + 1] = _children(p, boxes, start)
                 top += 2
             for j in range(start, end):
                 away = minus(p, row(cloud, j))
@@ -142,12 +138,13 @@ def closest_points(
 
 
 @kernel
-def _from_box(p: Vector, boxes: Doubles, node: int) -> float:
-    """The squared distance."""
-    square = 0.0
+def _children(p: Vector, boxes: Doubles, first: int) -> tuple[int, float, int, float]:
+    """Two sibling nodes, each with its squared distance from p, the farther first."""
+    left = right = 0.0
     for k in range(3):
-        square += max(boxes[node, k] - p[k], p[k] - boxes[node, k + 3], 0.0) ** 2
-    return square
+        left += max(boxes[first, k] - p[k], p[k] - boxes[first, k + 3], 0.0) ** 2
+        right += max(boxes[first + 1, k] - p[k], p[k] - boxes[first + 1, k + 3], 0.0) ** 2
+    return first + (left <= right), max(left, right), first + (left > right), min(left, right)
 
 
 @kernel

@@ -60,7 +60,7 @@ def add_clutter(points: Doubles, rng: Generator, share: float) -> Doubles:
     return np.concatenate([points, rng.normal(spots[clumps], spreads)])
 
 
-def scatter(points: Doubles, rng: Generator, share: float) -> Doubles:
+def throw_off(points: Doubles, rng: Generator, share: float) -> Doubles:
     """Throw a share of the points well off the surface, as reflections and edges do."""
     thrown = rng.random((len(points), 1)) < share
     return np.where(thrown, add_noise(points, rng, rng.uniform(0.03, 0.08)), points)
@@ -164,7 +164,7 @@ def roughen(points: Doubles, rng: Generator) -> Doubles:
     if kind >= 0.87 or rng.random() < 0.2:
         points = add_noise(points, rng, rng.uniform(0.003, 0.035))
     if rng.random() < 0.08:
-        points = scatter(points, rng, rng.uniform(0.02, 0.15))
+        points = throw_off(points, rng, rng.uniform(0.02, 0.15))
     if rng.random() < 0.08:
         points = add_clutter(points, rng, rng.uniform(0.01, 0.06))
     if rng.random() < 0.15:

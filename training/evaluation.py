@@ -26,7 +26,7 @@ ROUGHNESS: dict[str, Change] = {
     "one view": augmentation.one_view,
     "scan lines": partial(augmentation.scan_lines, gap=0.1),
     "5% clutter": partial(augmentation.add_clutter, share=0.05),
-    "10% thrown off": partial(augmentation.scatter, share=0.1),
+    "10% thrown off": partial(augmentation.throw_off, share=0.1),
     "a sparse side": partial(augmentation.starve, share=0.15),
 }
 

@@ -25,9 +25,7 @@ class Recipe:
     optimiser: Literal["muon", "adamw"] = "muon"
     learning_rate: float = 4e-3
     weight_decay: float = 0.08
-    sharpness: float = (
-        0.0  # gradients are taken this share of the weights uphill, at twice the cost
-    )
+    sharpness: float = 0.0  # how far uphill gradients are taken, as a share of the weights
     schedule: Literal["linear", "cosine"] = "linear"
     smoothing: float = 0.2
     registration: float = 0.02  # weight of each of Eq. 10's two terms

@@ -49,9 +49,9 @@ def test_clutter_is_added_in_clumps(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_scattering_moves_its_share_and_starving_spares_one_side(seed):
+def test_throwing_off_moves_its_share_and_starving_spares_one_side(seed):
     points, rng = ball(seed)
-    thrown = (augmentation.scatter(points, rng, 0.1) != points).any(axis=1)
+    thrown = (augmentation.throw_off(points, rng, 0.1) != points).any(axis=1)
     assert thrown.mean() == pytest.approx(0.1, abs=0.03)
     kept = augmentation.starve(points, rng, 0.1)
     pole = kept.mean(axis=0) / np.linalg.norm(kept.mean(axis=0))

@@ -63,7 +63,7 @@ def classify(
 
     options = _Options(model, device, format, units, views)
     shown = None if as_json else line
-    _answer(paths, "classify", lambda a: (a.classification(top_k), None), shown, options, explain)
+    _answer(paths, "classify", partial(_classification, top_k), shown, options, explain)
 
 
 def embed(
@@ -81,7 +81,7 @@ def embed(
         return " ".join(f"{value:.6f}" for value in body["embedding"])
 
     options = _Options(model, device, format, units, views)
-    _answer(paths, "embed", lambda a: (a.embedding(), None), None if as_json else line, options)
+    _answer(paths, "embed", _embedding, None if as_json else line, options)
 
 
 def segment(
@@ -97,7 +97,6 @@ def segment(
     views: _Views = 1,
 ) -> None:
     """Find the parts in each file: its path, category and each part's share, parted by tabs."""
-    from ...model.painting import paint
 
     def line(body: _Body) -> str:
         shares = zip(body["parts"], body["shares"], strict=True)
@@ -107,10 +106,6 @@ def segment(
     places = [path.absolute() if path.is_dir() else path.absolute().parent for path in paths]
     root = os.path.commonpath(map(os.path.normpath, places))
 
-    def answer(analysis: "Analysis") -> _Answer:
-        name, parts = analysis.parts(category)
-        return analysis.describe(name, parts), paint(parts, output) if out else None
-
     def keep(path: Path, coloured: bytes) -> None:
         copy = Path(out or "", f"{os.path.relpath(path, root)}.parts.{output}")
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -118,7 +113,23 @@ def segment(
 
     options = _Options(model, device, format, units, views)
     shown = None if as_json else line
+    answer = partial(_segmentation, category, output if out else None)
     _answer(paths, "segment", answer, shown, options, True, keep)
+
+
+def _classification(top_k: int, analysis: "Analysis") -> _Answer:
+    return analysis.classification(top_k), None
+
+
+def _embedding(analysis: "Analysis") -> _Answer:
+    return analysis.embedding(), None
+
+
+def _segmentation(category: str | None, output: Any, analysis: "Analysis") -> _Answer:
+    from ...model.painting import paint
+
+    name, parts = analysis.parts(category)
+    return analysis.describe(name, parts), paint(parts, output) if output else None
 
 
 def _answer(

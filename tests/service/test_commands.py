@@ -42,6 +42,13 @@ def test_json_lines_are_the_routes_bodies_and_a_bad_file_stops_nothing(folder, m
     assert result.exit_code == 1
 
 
+@pytest.mark.parametrize("command", ["classify", "embed", "segment"])
+def test_a_format_that_a_worker_reads_is_answered(command, tmp_path):
+    np.savez(tmp_path / "chair.npz", points=cloud_of("chair"))
+    result = anypose(command, tmp_path, "--json")
+    assert json.loads(result.stdout)["shape"]["format"] == "npz"
+
+
 def test_what_cannot_run_says_why(folder, tmp_path_factory):
     for arguments, cause in [
         (("classify", folder, "--model", "nope"), "not a model bundle"),

@@ -28,7 +28,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from anypose.model import formats, load
-from anypose.model.comparison import Comparison, Surface, compare, warm_up
+from anypose.model.matching import Comparison, Surface, compare, warm_up
 from anypose.model.samples import binary_stl
 from anypose.model.shape import Shape
 

@@ -25,11 +25,11 @@ import uvloop
 
 from anypose.model.answers import Analysis
 from anypose.model.samples import binary_stl, sample_mesh
-from anypose.service.engine import Engine
+from anypose.service.engine.engine import Engine
+from anypose.service.engine.tasks import Question
+from anypose.service.engine.upload import Upload
 from anypose.service.metrics import Timings
 from anypose.service.settings import Settings
-from anypose.service.upload import Upload
-from anypose.service.work import Question
 
 
 def memory(pid: int) -> float:

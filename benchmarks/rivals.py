@@ -30,8 +30,8 @@ from anypose.model.geometry.patches import Patches
 from anypose.model.geometry.settings import GeometrySettings
 from anypose.model.geometry.surroundings import surroundings
 from anypose.model.preparation import prepare
-from anypose.model.resources import cpu_count
-from anypose.model.runtime import Inference
+from anypose.model.runtime.resources import cpu_count
+from anypose.model.runtime.session import Inference
 
 TUNINGS = [[], ["--fast"], ["--fast", "--batch=4"], ["--fast", "--batch=4", "--servers=1"]]
 

@@ -38,13 +38,13 @@ from postgres import running_postgres
 from serving import app_client, running_service, wait_for
 
 from anypose.model import load
-from anypose.model.inference import Model
+from anypose.model.pipeline import Model
 from anypose.model.samples import binary_stl
 from anypose.model.shape import Shape
-from anypose.service.collections.filters import Filter
-from anypose.service.collections.pinned import pin_of
-from anypose.service.collections.records import Entry, File, Record
-from anypose.service.collections.store import Store
+from anypose.service.collections.store.filters import Filter
+from anypose.service.collections.store.records import Entry, File, Record
+from anypose.service.collections.store.store import Store
+from anypose.service.collections.stored_models import pin_of
 
 PARTS = "/v1/collections/parts"
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, help=__doc__)

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import AnyposeError, BundleError, DeviceError, InputError
-from .resources import Device
+from .runtime.resources import Device
 
 if TYPE_CHECKING:
-    from .inference import Model
+    from .pipeline import Model
 
 __all__ = ["AnyposeError", "BundleError", "DeviceError", "InputError", "load"]
 
@@ -15,7 +15,7 @@ __all__ = ["AnyposeError", "BundleError", "DeviceError", "InputError", "load"]
 def load(bundle: str | Path | None = None, device: Device = "auto") -> "Model":
     """Load a bundle's folder, a shipped bundle by name, or the default ones, ready to answer."""
     # Imported here so that readers, and `--help`, do not wait for Numba and ONNX Runtime.
-    from .bundle import Bundle
-    from .inference import Defaults, Model
+    from .pipeline import Defaults, Model
+    from .runtime.bundle import Bundle
 
     return Model(Bundle.open(bundle), device) if bundle else Defaults(device)

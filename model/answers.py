@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .bundle import Manifest
 from .elements import element_of, in_file_order, spread
 from .errors import InputError
 from .geometry.summary import Summary
 from .preparation import Located
-from .runtime import Inference
+from .runtime.bundle import Manifest
+from .runtime.session import Inference
 from .segmentation import Segmentation
 
 UNFAMILIAR_BELOW = 0.5  # export centres `familiarity` on this

@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..model.errors import AnyposeError, InputError
+from .auth import is_loopback
 from .collections.checks import check_id, check_name
 from .errors import Problem, problem
-from .keys import is_loopback
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 

@@ -6,9 +6,9 @@ import io
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..model.comparison import Surface
-from ..model.comparison.grouping import Group, Member
-from ..model.pictures import picture
+from ..model.matching import Surface
+from ..model.matching.duplicates.grouping import Group, Member
+from ..model.render.pictures import picture
 
 _COLUMNS = ("group", "name", "verdict", "representative", "scale", "deviation", "units")
 _PICTURES, _PICTURES_IN_GROUP = 3000, 24  # past these, a page only names its shapes

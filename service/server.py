@@ -10,11 +10,11 @@ import uvicorn
 
 from . import logs
 from .api.app import create_app
+from .auth import is_loopback, key_file, required_keys
 from .collections.library import Library
-from .collections.store import Store
-from .engine import Engine
+from .collections.store.store import Store
+from .engine.engine import Engine
 from .errors import SetupError
-from .keys import is_loopback, key_file, required_keys
 from .settings import Settings
 
 

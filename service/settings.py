@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..model.limits import Limits
-from ..model.resources import Device, cpu_count
+from ..model.runtime.resources import Device, cpu_count
 
 
 def _split(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anypose.service.collections.records import Entry, File, Pin, Record
+from anypose.service.collections.store.records import Entry, File, Pin, Record
 
 WIDTH = 24
 PIN = Pin("first", "first", WIDTH, {"graph": b"1"})

@@ -12,10 +12,10 @@ import httpx2
 from fastapi.testclient import TestClient
 
 from anypose.service.api.app import create_app
+from anypose.service.auth import required_keys
 from anypose.service.collections.library import Library
-from anypose.service.collections.store import Store
-from anypose.service.engine import Engine
-from anypose.service.keys import required_keys
+from anypose.service.collections.store.store import Store
+from anypose.service.engine.engine import Engine
 from anypose.service.settings import Settings
 
 

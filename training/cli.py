@@ -11,7 +11,7 @@ import typer
 
 from ..model import load
 from ..model.errors import AnyposeError
-from ..model.resources import Device
+from ..model.runtime.resources import Device
 from ..model.shape import Unit
 from .console import console
 from .presets import TABLE_5, Protocol, Task, parse_changes
@@ -83,7 +83,8 @@ def fit(
 ) -> None:
     """Train a model, export it and write a report. After a kill, the same command resumes."""
     with _reporting_errors():
-        from . import fitting, processes
+        from . import fitting
+        from .optimise import processes
 
         settings = {
             "seed": seed,
@@ -120,8 +121,9 @@ def evaluate(
 ) -> None:
     """Measure a bundle's ONNX graph, in one pass, and print the figures as JSON."""
     with _reporting_errors():
-        from . import datasets, evaluation
-        from .datasets.splitting import hold_out
+        from .data import datasets
+        from .data.datasets.splitting import hold_out
+        from .evaluate import evaluation
         from .fitting import parse_renames
 
         model = load(bundle, device)
@@ -179,7 +181,7 @@ def experiment(
 ) -> None:
     """Repeat one of the paper's experiments and plot it. After a kill, it resumes."""
     with _reporting_errors():
-        from . import experiments
+        from .evaluate import experiments
 
         settings = {"epochs": epochs} | parse_changes(changes or [])
         setup = experiments.Setup(data, out, model, preset, settings, device)

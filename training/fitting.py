@@ -9,14 +9,17 @@ from typing import Any
 
 import torch
 
-from ..model.bundle import Bundle
 from ..model.errors import AnyposeError
 from ..model.network.config import NetworkConfig
-from . import datasets, export, loop, processes, report
+from ..model.runtime.bundle import Bundle
+from . import report
 from .console import console
-from .datasets.dataset import Dataset
+from .data import datasets
+from .data.datasets.dataset import Dataset
+from .export import export
+from .optimise import loop, processes
+from .optimise.trainer import Run, Trainer
 from .presets import ADAPTING, PRESETS, Preset, Task
-from .trainer import Run, Trainer
 
 _MODELNET_TERMS = (
     "The weights come from research-only data: ModelNet (Wu et al., CVPR 2015) is for academic "

@@ -14,8 +14,8 @@ from ..model.geometry.settings import GeometrySettings
 from ..model.network.classifier import Classifier, Output
 from ..model.network.inputs import PatchTensors
 from ..model.shape import conversion
-from .augmentation import thin
-from .datasets.dataset import Dataset
+from .data.augmentation import thin
+from .data.datasets.dataset import Dataset
 
 _BATCH = 16
 

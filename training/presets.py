@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from ..model.errors import AnyposeError
 from ..model.geometry.settings import GeometrySettings
 from ..model.network.config import NetworkConfig
-from ..model.records import from_json
+from ..model.runtime.records import from_json
 
 Protocol = Literal["z", "so3"]
 Task = Literal["classify", "segment", "embed"]

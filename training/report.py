@@ -9,13 +9,13 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ..model.bundle import Bundle
-from ..model.pictures import picture
+from ..model.render.pictures import picture
+from ..model.runtime.bundle import Bundle
 from ..model.segmentation import colours_of
 from ..model.shape import Shape
-from . import plots
-from .evaluation import Measured
-from .validation import FIGURES
+from .evaluate import plots
+from .evaluate.evaluation import Measured
+from .optimise.validation import FIGURES
 
 _MISTAKES = 12
 

@@ -4,25 +4,24 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from ..auth import Keys
 from ..collections.library import Library
-from ..engine import Engine
-from ..keys import Keys
-from . import (
+from ..engine.engine import Engine
+from . import openapi, problems
+from .middleware.guard import Guard
+from .middleware.observer import Observer
+from .routes import (
     collections,
     comparing,
     jobs,
-    openapi,
     page,
     previews,
-    problems,
     samples,
     searching,
     shapes,
     status,
     stored,
 )
-from .guard import Guard
-from .observer import Observer
 
 
 def create_app(engine: Engine, keys: Keys | None = None, library: Library | None = None) -> FastAPI:

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from .guard import OPEN_PATHS
+from .middleware.guard import OPEN_PATHS
 from .problems import MEDIA_TYPE
 
 _FILE = {"type": "string", "format": "binary"}

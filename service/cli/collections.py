@@ -77,7 +77,7 @@ def collection_duplicates(
 ) -> None:
     """Group the same, mirrored and scaled shapes of a collection."""
     from .. import reports
-    from ..collections.duplicates import groups_of
+    from ..collections.jobs.duplicates import groups_of
 
     with connected(url) as client:
         job = client.find_duplicates(name, tolerance=tolerance)

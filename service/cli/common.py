@@ -17,8 +17,8 @@ from ...model.printing import printable
 from ..settings import Settings
 
 if TYPE_CHECKING:
-    from ..engine import Engine
-    from ..upload import Upload
+    from ..engine.engine import Engine
+    from ..engine.upload import Upload
 
 _Result = TypeVar("_Result")
 
@@ -70,7 +70,7 @@ def work_through(
     engine: "Engine", files: Sequence[Path], work: "Callable[[Upload], _Result]", **options: Any
 ) -> Iterator[tuple[Path, _Result | InputError]]:
     """Each file's result or error, in order, from all cores. `options` are those of `Upload`."""
-    from ..upload import Upload
+    from ..engine.upload import Upload
 
     def attempt(path: Path) -> _Result | InputError:
         try:

@@ -13,7 +13,7 @@ from ...model.shape import Unit
 from .common import complain, printable, reporting_errors, settings_with, work_through
 
 if TYPE_CHECKING:
-    from ..engine import Engine
+    from ..engine.engine import Engine
 
 _Units = Annotated[Unit | None, typer.Option(help="The unit of files that state none.")]
 _AllowScale = Annotated[
@@ -35,7 +35,7 @@ def compare(
     units: _Units = None,
 ) -> None:
     """Lay one shape on another from any pose: same, mirrored, scaled, partial or different."""
-    from ...model import comparison
+    from ...model import matching
     from ..errors import problem_of
     from ..metrics import Timings
 
@@ -44,7 +44,7 @@ def compare(
         results = work_through(
             engine,
             [source, target],
-            lambda upload: engine.read(upload, comparison.Surface.of, Timings()),
+            lambda upload: engine.read(upload, matching.Surface.of, Timings()),
             format=format,
             units=units,
         )
@@ -55,13 +55,13 @@ def compare(
                     print(json.dumps({"file": str(path), "error": problem_of(result)}))
                 raise typer.Exit(1)
             surfaces.append(result)
-        found = comparison.compare(surfaces[0], surfaces[1], tolerance, allow_scale)
+        found = matching.compare(surfaces[0], surfaces[1], tolerance, allow_scale)
     body = found.answer(deviations)
     print(json.dumps({"file": str(source), **body}) if as_json else "\n".join(_lines(body)))
 
 
 def _engine() -> "Engine":
-    from ..engine import Engine
+    from ..engine.engine import Engine
 
     return Engine(settings_with(device="cpu"), sys.maxsize, task="compare")  # no model does that
 
@@ -96,9 +96,9 @@ def duplicates(
     as_json: Annotated[bool, typer.Option("--json", help="One JSON line for each group.")] = False,
 ) -> None:
     """Group the same, mirrored and scaled parts of a folder. A second run resumes the first."""
-    from ...model.comparison.comparing import check_tolerance
+    from ...model.matching.comparing import check_tolerance
     from .. import reports
-    from .library import Library
+    from .part_folder import Library
 
     with reporting_errors():
         check_tolerance(tolerance)

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 from pydantic import SecretStr
 
+from ..auth import key_file
 from ..errors import SetupError
-from ..keys import key_file
 from ..settings import Settings
 from .common import reporting_errors, settings_with
 
@@ -19,7 +19,7 @@ def serve(**options: Any) -> None:
     Each option is also a variable: --data-dir is ANYPOSE_DATA_DIR.
     ANYPOSE_API_KEY and ANYPOSE_READ_KEY set the keys.
     """
-    from ..isolation import preload_for_serving
+    from ..engine.worker import preload_for_serving
 
     with reporting_errors():
         settings = settings_with(**options)

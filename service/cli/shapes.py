@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 import typer
 
 from ...model.errors import InputError
-from ...model.resources import Device
+from ...model.runtime.resources import Device
 from ..errors import problem_of
 from .common import (
     AsJson,
@@ -126,7 +126,7 @@ def _embedding(analysis: "Analysis") -> _Answer:
 
 
 def _segmentation(category: str | None, output: Any, analysis: "Analysis") -> _Answer:
-    from ...model.painting import paint
+    from ...model.render.painting import paint
 
     name, parts = analysis.parts(category)
     return analysis.describe(name, parts), paint(parts, output) if output else None
@@ -141,9 +141,9 @@ def _answer(
     whole: bool = False,
     keep: Callable[[Path, bytes], None] | None = None,
 ) -> None:
-    from ..engine import Engine
+    from ..engine.engine import Engine
+    from ..engine.tasks import Question
     from ..metrics import Timings
-    from ..work import Question
 
     model, device, format, units, views = options
     failed = False

@@ -13,19 +13,19 @@ from typing import IO, Any, Literal, cast
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ...model.bundle import GRAPH, MANIFEST
-from ...model.comparison import Surface
 from ...model.errors import AnyposeError, InputError, LimitError
 from ...model.geometry.summary import Summary
+from ...model.matching import Surface
+from ...model.runtime.bundle import GRAPH, MANIFEST
 from ...model.shape import Unit
-from ..api.schemas import ShapeSummary
+from ..api.schemas.shapes import ShapeSummary
 from ..errors import ConflictError
-from .catalogue import taken
 from .checks import check_id, check_object
 from .library import Library
-from .pinned import load, pin_with
-from .records import Collection, Entry, File, Record, Space
-from .store import Store
+from .store.catalogue import taken
+from .store.records import Collection, Entry, File, Record, Space
+from .store.store import Store
+from .stored_models import load, pin_with
 
 VERSION = 1
 _PARTS = ("surface", "thumbnail", "file")

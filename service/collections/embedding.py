@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 
 from ...model.answers import Analysis
-from ...model.comparison import Surface
 from ...model.geometry.settings import GeometrySettings
 from ...model.geometry.summary import Summary
-from ...model.inference import Model
-from ...model.pictures import picture
+from ...model.matching import Surface
+from ...model.pipeline import Model
 from ...model.preparation import Prepared, prepare
+from ...model.render.pictures import picture
 from ...model.shape import Shape
-from ..engine import SMALL_BYTES, Engine
+from ..engine.engine import SMALL_BYTES, Engine
+from ..engine.upload import Upload
 from ..metrics import Timings
-from ..upload import Upload
 
 LENGTHY = SMALL_BYTES + 1  # as a size, it queues work where it holds up no small request
 

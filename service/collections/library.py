@@ -9,23 +9,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from ...model.comparison import Surface
 from ...model.errors import InputError
-from ...model.inference import Model
+from ...model.matching import Surface
+from ...model.pipeline import Model
 from ...model.shape import Shape, Unit
-from ..engine import Engine
+from ..engine.engine import Engine
+from ..engine.upload import Upload
 from ..errors import ConflictError, StaleError
 from ..metrics import Timings
-from ..upload import Upload
-from . import duplicates, reindexing
-from .catalogue import retried
 from .checks import check_id
 from .embedding import embed
-from .jobs import Job
-from .pinned import Pinned, pin_of
-from .records import Collection, Entry, File, Record, timestamp
-from .runner import Runner
-from .store import Store
+from .jobs import duplicates, reindexing
+from .jobs.queue import Job
+from .jobs.runner import Runner
+from .store.catalogue import retried
+from .store.records import Collection, Entry, File, Record, timestamp
+from .store.store import Store
+from .stored_models import Pinned, pin_of
 
 _Result = TypeVar("_Result")
 

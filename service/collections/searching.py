@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ...model.comparison import Comparison, Surface, compare
 from ...model.errors import InputError
+from ...model.matching import Comparison, Surface, compare
 from ...model.shape import Unit, conversion
+from ..engine.upload import Upload
 from ..errors import ConflictError
 from ..metrics import Timings
-from ..upload import Upload
-from .catalogue import retried
 from .embedding import Embedded, embed
-from .filters import Filter
 from .library import Library, check_model
-from .records import Collection, Hit
+from .store.catalogue import retried
+from .store.filters import Filter
+from .store.records import Collection, Hit
 
 CANDIDATES = 16
 _SIZE_BAND = 1.08  # a scan's noise and strays, or a coarse mesh, move the size by less

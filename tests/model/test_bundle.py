@@ -6,7 +6,7 @@ import pytest
 from clouds import stl_of
 
 from anypose.model import BundleError, load
-from anypose.model.bundle import DEFAULT_BUNDLE, PRETRAINED, Bundle
+from anypose.model.runtime.bundle import DEFAULT_BUNDLE, PRETRAINED, Bundle
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from PIL import Image
 from solids import bracket, placed, pose, scan
 
 from anypose.model.errors import InputError
-from anypose.model.pictures import picture
+from anypose.model.render.pictures import picture
 from anypose.model.shape import Shape
 
 

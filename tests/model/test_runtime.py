@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 from clouds import blob
 
-from anypose.model import DeviceError, load, runtime
-from anypose.model.binding import BoundSession
+from anypose.model import DeviceError, load
 from anypose.model.geometry.patches import make_patches
-from anypose.model.resources import cpu_count
+from anypose.model.runtime import session
+from anypose.model.runtime.binding import BoundSession
+from anypose.model.runtime.resources import cpu_count
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
 @pytest.fixture
 def cuda(monkeypatch):
-    real = runtime._open
+    real = session._open
 
     def behave(how):
         class StandIn:
@@ -33,9 +34,9 @@ def cuda(monkeypatch):
             return real(graph, providers) if providers == [CPU] else StandIn(graph)
 
         listed = [CPU] if how == "is not built in" else [CUDA, CPU]
-        monkeypatch.setattr(runtime, "_open", open_)
-        monkeypatch.setattr(runtime, "BoundSession", lambda *args: BoundSession(*args[:3], "cpu"))
-        monkeypatch.setattr(runtime.onnxruntime, "get_available_providers", lambda: listed)
+        monkeypatch.setattr(session, "_open", open_)
+        monkeypatch.setattr(session, "BoundSession", lambda *args: BoundSession(*args[:3], "cpu"))
+        monkeypatch.setattr(session.onnxruntime, "get_available_providers", lambda: listed)
 
     return behave
 

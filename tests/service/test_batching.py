@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from serving import wait_for
 
-from anypose.model.runtime import Inference
-from anypose.service.admission import Admission, Ticket
-from anypose.service.batching import Batcher
+from anypose.model.runtime.session import Inference
+from anypose.service.engine.admission import Admission, Ticket
+from anypose.service.engine.batcher import Batcher
 
 
 def echo(views):

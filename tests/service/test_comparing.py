@@ -8,8 +8,8 @@ from solids import bolt, bracket, placed, pose, scan
 from typer.testing import CliRunner
 
 from anypose.model.samples import binary_stl
-from anypose.service.api.comparing import Comparison
-from anypose.service.cli import app, library
+from anypose.service.api.routes.comparing import Comparison
+from anypose.service.cli import app, part_folder
 
 LEFT, RIGHT = binary_stl(bracket()), binary_stl(placed(bracket(), pose(0, -1)))
 
@@ -108,8 +108,8 @@ def test_a_second_run_reads_only_what_changed_and_survives_a_damaged_cache(
         assert result.exit_code == 0
         return [member["name"] for member in json.loads(result.stdout)["members"]]
 
-    read, original = [], library._key_and_sample
-    monkeypatch.setattr(library, "_key_and_sample", lambda s: read.append(s) or original(s))
+    read, original = [], part_folder._key_and_sample
+    monkeypatch.setattr(part_folder, "_key_and_sample", lambda s: read.append(s) or original(s))
     assert members() == ["inches.stl", "old/<b>right.stl"]
     (folder / "screw.stl").write_bytes(LEFT)
     (folder / "inches.stl").unlink()

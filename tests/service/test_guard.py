@@ -5,9 +5,9 @@ from clouds import stl_of
 from serving import app_client, refusal
 from typer.testing import CliRunner
 
+from anypose.service.auth import required_keys
 from anypose.service.cli import app
 from anypose.service.errors import SetupError
-from anypose.service.keys import required_keys
 from anypose.service.settings import Settings
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from anypose.model.errors import InputError, LimitError
 from anypose.model.formats import read
-from anypose.service.isolation import Worker
-from anypose.service.upload import Upload
+from anypose.service.engine.upload import Upload
+from anypose.service.engine.worker import Worker
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from clouds import stl_of
 
 from anypose.model.answers import Analysis
 from anypose.model.errors import InputError
-from anypose.service.engine import Engine
-from anypose.service.lanes import Lane, in_worker
+from anypose.service.engine.engine import Engine
+from anypose.service.engine.pool import Lane, in_worker
+from anypose.service.engine.tasks import Question
+from anypose.service.engine.upload import Upload
 from anypose.service.metrics import Timings
 from anypose.service.settings import Settings
-from anypose.service.upload import Upload
-from anypose.service.work import Question
 
 
 @pytest.fixture

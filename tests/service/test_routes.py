@@ -10,7 +10,7 @@ from serving import app_client, refusal
 from writers import CLOUD_WRITERS, MESH_WRITERS, format_of
 
 from anypose.model.samples import sample_mesh
-from anypose.service.api import schemas
+from anypose.service.api.schemas import shapes as schemas
 
 CHAIR = cloud_of("chair")
 

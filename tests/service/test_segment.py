@@ -10,7 +10,7 @@ from anypose.model import formats
 from anypose.model.formats.labels import read_labels
 from anypose.model.samples import sample_mesh
 from anypose.model.shape import Shape
-from anypose.service.api import schemas
+from anypose.service.api.schemas import shapes as schemas
 from anypose.service.cli import app
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from anypose.training import augmentation
+from anypose.training.data import augmentation
 
 
 def ball(seed):

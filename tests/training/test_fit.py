@@ -8,9 +8,10 @@ import torch
 from clouds import stl_of
 from serving import app_client
 
-from anypose.model.bundle import Bundle
-from anypose.training import fitting, loop
-from anypose.training.trainer import Trainer
+from anypose.model.runtime.bundle import Bundle
+from anypose.training import fitting
+from anypose.training.optimise import loop
+from anypose.training.optimise.trainer import Trainer
 
 
 @pytest.fixture(scope="module")

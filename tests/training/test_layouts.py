@@ -9,8 +9,8 @@ from clouds import blob, cloud_of, npy_of, stl_of, turned
 
 from anypose.model import AnyposeError, formats
 from anypose.model.samples import sample_mesh
-from anypose.training import datasets
-from anypose.training.datasets.splitting import hold_out
+from anypose.training.data import datasets
+from anypose.training.data.datasets.splitting import hold_out
 
 
 def write(folder, files):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from anypose.training.muon import Muon
+from anypose.training.optimise.muon import Muon
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])

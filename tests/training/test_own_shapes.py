@@ -7,7 +7,7 @@ import pytest
 from clouds import cloud_of, npy_of, turned
 
 from anypose.model import BundleError, load
-from anypose.model.bundle import Bundle
+from anypose.model.runtime.bundle import Bundle
 
 
 def varied(name, seed, count=512):

@@ -3,11 +3,11 @@
 import pytest
 import torch
 
-from anypose.training import datasets
-from anypose.training.batches import Batches
-from anypose.training.export import export
+from anypose.training.data import datasets
+from anypose.training.data.batches import Batches
+from anypose.training.export.export import export
+from anypose.training.optimise.trainer import Run, Trainer
 from anypose.training.presets import PRESETS, TABLE_5
-from anypose.training.trainer import Run, Trainer
 
 
 def trainer_of(preset, shapes):

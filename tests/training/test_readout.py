@@ -1,8 +1,8 @@
 import torch
 import torch.nn.functional as F
 
-from anypose.training.embedding import denoiser
-from anypose.training.familiarity import ClassDistance
+from anypose.training.export.embedding import denoiser
+from anypose.training.export.familiarity import ClassDistance
 
 
 @torch.no_grad()

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from anypose.training.sharpness import uphill
+from anypose.training.optimise.sharpness import uphill
 
 
 def test_the_weights_go_uphill_by_their_share_and_all_returns():

@@ -6,8 +6,8 @@ import torch
 from anypose.model.geometry.surroundings import ALONG_AXIS, SURROUNDINGS, reverse_axes
 from anypose.model.network.config import NetworkConfig
 from anypose.model.network.upright import Ways
-from anypose.training import datasets
-from anypose.training.batches import Batches
+from anypose.training.data import datasets
+from anypose.training.data.batches import Batches
 from anypose.training.presets import PRESETS
 
 

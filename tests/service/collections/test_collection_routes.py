@@ -10,7 +10,7 @@ import pytest
 from clouds import blob, cloud_of, npy_of, stl_of, turned
 from serving import app_client, ended, refusal
 
-from anypose.service.api import collection_schemas as schemas
+from anypose.service.api.schemas import collections as schemas
 
 ROOT = "/v1/collections"
 NAMES = ("chair", "table", "bottle", "lamp")

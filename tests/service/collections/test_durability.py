@@ -17,10 +17,10 @@ from postgres import PASSWORD
 from serving import app_client, ended, refusal, running_service, wait_for
 from typer.testing import CliRunner
 
-from anypose.model.bundle import DEFAULT_BUNDLE, PRETRAINED
+from anypose.model.runtime.bundle import DEFAULT_BUNDLE, PRETRAINED
 from anypose.service.cli import app
-from anypose.service.collections import reindexing
-from anypose.service.collections.store import Store
+from anypose.service.collections.jobs import reindexing
+from anypose.service.collections.store.store import Store
 from anypose.service.errors import FullError, SetupError
 
 PARTS = "/v1/collections/parts"

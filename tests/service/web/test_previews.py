@@ -11,7 +11,7 @@ from serving import app_client, refusal
 
 from anypose.model.formats import read
 from anypose.model.geometry.surface import triangle_areas
-from anypose.model.preview import preview
+from anypose.model.render.preview import preview
 from anypose.model.samples import SAMPLES, sample_mesh
 from anypose.model.shape import Shape
 

@@ -1,0 +1,1 @@
+"""Groups of duplicates among many shapes."""

@@ -1,0 +1,1 @@
+"""Finding the pose that lays one surface on another."""

@@ -1,0 +1,152 @@
+"""Finding the pose that lays one surface on another: many rough tries, then a few exact ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...geometry.kernel import Doubles
+from ..fit import Fit, Side, default_tolerance, measure_fit
+from ..surfaces.surface import Surface
+from ..surfaces.vectors import inverse, moved, scale_of
+from .candidate_rotations import FLIPS, axis_turns, free_axes, spins
+from .icp import refine, settle
+from .identical_clouds import twin_pose
+from .point_pairs import matched_poses
+
+_GLANCE = 256  # samples that show whether a pose deserves a full measurement
+_PROMISING = 0.8  # the coverage at a glance that does
+_MATCHING = 0.96  # the same, where only a match is of use
+_WITNESSES = 24
+_RETRIES = 4
+_EXACT = 3e-5  # a mean distance
+_INEXACT = 0.3  # of the tolerance
+_ROUGH_ERROR = 0.004  # the mean distance that the field may show for a true match
+_NO_POINTS = np.empty((0, 3))
+
+
+@dataclass(frozen=True)
+class Registration:
+    """Each search begins with a pose that only scales and mirrors, and keeps that handedness."""
+
+    source: Surface
+    target: Surface
+    tolerance: float | None  # in the target's frame
+    hasty: bool = False  # give up on a pose as soon as it cannot be a match
+    rescale: bool = False
+
+    def whole(self, start: Doubles) -> Fit:
+        """For two whole shapes, whose centroids and axes therefore agree."""
+        if (twin := twin_pose(self.source, self.target, start, self.rescale)) is not None:
+            return self.measured(twin)
+        if exact := self._exact(FLIPS @ start):
+            return exact
+        most = _ROUGH_ERROR + self._tolerance(start) if self.hasty else np.inf
+        poses, misfit = self._shortlist(axis_turns(self.target.spread) @ start, hopeless=2 * most)
+        if misfit > most:
+            return self.measured(poses[0], _GLANCE // 4)
+        return self._best_of(poses, whole=True)
+
+    def piece(self, start: Doubles) -> Fit | None:
+        """For a source that may be any piece of the target."""
+        target = self.target
+        poses = matched_poses(self.source.skin, target.pairs, target.field, start)[:96]
+        return self._best_of(self._shortlist(poses)[0], whole=False) if len(poses) else None
+
+    def measured(self, pose: Doubles, count: int | None = None) -> Fit:
+        return measure_fit(self.source, self.target, pose, self.tolerance, count)
+
+    def _tolerance(self, pose: Doubles) -> float:
+        return self.tolerance or default_tolerance(self.source, self.target, scale_of(pose))
+
+    def _exact(self, poses: Doubles) -> Fit | None:
+        """The axes of a mesh and of its true copy agree so well that nothing needs refining."""
+        if self.source.kind == self.target.kind == "mesh":
+            misfits = _misfits(self.source.skin.samples[-16:], poses, self.target) / 16
+            if misfits.min() < _EXACT:
+                fit = self.measured(poses[misfits.argmin()])
+                if fit.matches and fit.source.excess.max() < _INEXACT:
+                    return fit
+        return None
+
+    def _shortlist(self, poses: Doubles, hopeless: float = np.inf) -> tuple[Doubles, float]:
+        """Roughly refined: the distinct poses that fit about as well as the best, and how well."""
+        samples, field = self.source.skin.samples, self.target.field
+        for keep, count, steps in ((192, 32, 0), (48, 48, 4), (0, 160, 5)):
+            if len(poses) > keep:
+                misfits = settle(samples[:count], field, poses, steps)
+                poses = poses[misfits.argsort()[: keep or None]]
+                if steps and misfits.min() > hopeless:
+                    return poses, float(misfits.min())
+        poses = poses[: np.count_nonzero(misfits <= 1.5 * misfits.min() + 0.001)]
+        marks = moved(samples[:8], poses).reshape(len(poses), -1)
+        alike = np.abs(marks[:, None] - marks).max(axis=2) < 0.02
+        return poses[~np.tril(alike, -1).any(axis=1)], float(misfits.min())
+
+    def _best_of(self, poses: Doubles, whole: bool) -> Fit:
+        """Refine the likeliest pose. Where that almost fits, the points that do not pick the next.
+
+        The poses of a nearly symmetric part differ only at a few points, which a small sample
+        would miss.
+        """
+        best = fit = self._polished(poses[0], _NO_POINTS)
+        others, ours, theirs = poses[1:], _NO_POINTS, _NO_POINTS
+        two_way = whole and self.source.kind == self.target.kind
+        for attempt in range(_RETRIES):
+            differs = best.source.differs.any() or (two_way and best.target.differs.any())
+            # Two meshes that agree only just may agree exactly the other way up.
+            inexact = two_way and self.source.kind == "mesh" and best.source.excess.max() > _INEXACT
+            if not (differs or (inexact and attempt < 2)):
+                break
+            if best.source.coverage < (_PROMISING if self.hasty else 0.4):
+                break
+            if attempt == 0 and differs and best.source.coverage >= _PROMISING:
+                turns = [spins(axis, 120) @ best.pose for axis in free_axes(self.target.spread)]
+                others = np.concatenate([others, *(turn[1:] for turn in turns)])
+            if not len(others):
+                break
+            ours = np.concatenate([ours, _witnesses(fit.source)])
+            misfits = _misfits(np.concatenate([ours, fit.source.points[:12]]), others, self.target)
+            if two_way and not fit.source.differs.any():
+                theirs = np.concatenate([theirs, _witnesses(fit.target)])
+                misfits += _misfits(theirs, inverse(others), self.source)
+            order = misfits.argsort()[:32]
+            fit, others = self._polished(others[order[0]], ours), others[order[1:]]
+            best = min(best, fit, key=lambda f: badness(f, two_way))
+        return best
+
+    def _polished(self, pose: Doubles, witnesses: Doubles) -> Fit:
+        source, target, scale = self.source, self.target, scale_of(pose)
+        samples, skin, rescale = source.skin.samples, target.skin, self.rescale
+        least = self._tolerance(pose) / 3
+        softness = least + scale * source.skin.slack * (source.kind == "mesh")
+        if len(witnesses):
+            points = np.concatenate([witnesses, samples[:64]])
+            pose = refine(points, skin, pose, np.full(len(points), 0.01), 5, rescale)
+        pose = refine(samples[:192], skin, pose, softness[:192], 8, rescale)
+        glance = self.measured(pose, _GLANCE)
+        if glance.source.coverage < (_MATCHING if self.hasty else _PROMISING):
+            return glance
+        if glance.source.distances.max() > 0.1 * least:
+            count = 768 if target.kind == "mesh" else 4096
+            pose = refine(samples[:count], skin, pose, softness[:count], 6, rescale)
+        return self.measured(pose)
+
+
+def badness(fit: Fit, whole: bool = False) -> tuple[bool, bool, float]:
+    """A sort key for fits of the same two surfaces."""
+    sides = (fit.source, fit.target) if whole else (fit.source,)
+    misfit = sum(float(side.weights @ side.distances.clip(0, 0.02)) for side in sides)
+    misfit += 0.02 * sum(float(side.weights @ side.differs) for side in sides)
+    return not fit.matches, not fit.source.lies_on, misfit
+
+
+def _witnesses(side: Side) -> Doubles:
+    """The points that are farthest off the other surface."""
+    excess = side.excess * side.differs if side.differs.any() else side.excess
+    off = np.flatnonzero(excess > excess.max() / 3)
+    return side.points[off[:: len(off) // _WITNESSES + 1]]
+
+
+def _misfits(points: Doubles, poses: Doubles, surface: Surface) -> Doubles:
+    distances = surface.skin.closest(moved(points, poses).reshape(-1, 3)).distances
+    return distances.reshape(len(poses), -1).sum(axis=1)

@@ -1,0 +1,1 @@
+"""Meshes and clouds, made ready to be measured against."""

@@ -1,0 +1,162 @@
+"""Exact distances to triangles and to points, through a tree of bounding boxes."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ...geometry.kernel import Doubles, Indices, kernel
+from .vectors import Vector, cross, dot, minus, put, row, times
+
+_DEPTH = 96
+_TOUCHING = 2e-5  # a point this close to a face is on it, and no closer face is looked for
+
+
+class Tree(NamedTuple):
+    boxes: Doubles  # (nodes, 6), the low corner and the high one
+    spans: Indices  # (nodes, 2): a leaf's part of the order; another node's first child, and 0
+    order: Indices
+
+    @classmethod
+    def of(cls, lows: Doubles, highs: Doubles, leaf: int) -> Self:
+        """Around things with those bounds, with at most `leaf` of them to a leaf."""
+        boxes, spans = np.empty((2 * len(lows), 6)), np.zeros((2 * len(lows), 2), np.int32)
+        order, depths = np.arange(len(lows), dtype=np.int32), np.zeros(len(boxes), np.int32)
+        count = _split(np.hstack([lows, highs]), leaf, boxes, spans, order, depths)
+        return cls(boxes[:count], spans[:count], order)
+
+
+@kernel
+def _split(
+    bounds: Doubles, leaf: int, boxes: Doubles, spans: Indices, order: Indices, depths: Indices
+) -> int:
+    spans[0, 1] = len(order)
+    node, count = 0, 1
+    while node < count:
+        start, end = spans[node, 0], spans[node, 1]
+        widest, axis, middle = -1.0, 0, 0.0
+        for k in range(3):
+            low = first = math.inf
+            high = last = -math.inf
+            for i in range(start, end):
+                a, b = bounds[order[i], k], bounds[order[i], k + 3]
+                low, high = min(low, a), max(high, b)
+                first, last = min(first, a + b), max(last, a + b)
+            boxes[node, k], boxes[node, k + 3] = low, high
+            if last - first > widest:
+                widest, axis, middle = last - first, k, (first + last) / 2
+        if end - start > leaf:
+            cut = start
+            for i in range(start, end):
+                if bounds[order[i], axis] + bounds[order[i], axis + 3] < middle:
+                    order[i], order[cut] = order[cut], order[i]
+                    cut += 1
+            if not start < cut < end or depths[node] > _DEPTH - 40:
+                cut = (start + end) // 2
+            spans[count, 0], spans[count, 1] = start, cut
+            spans[count + 1, 0], spans[count + 1, 1] = cut, end
+            depths[count] = depths[count + 1] = depths[node] + 1
+            spans[node, 0], spans[node, 1] = count, 0
+            count += 2
+        node += 1
+    return count
+
+
+@kernel
+def closest_faces(
+    points: Doubles,
+    corners: Doubles,
+    normals: Doubles,
+    boxes: Doubles,
+    spans: Indices,
+    order: Indices,
+) -> tuple[Doubles, Doubles, Indices]:
+    """Each point's distance, its direction from the surface, and the face that it is nearest."""
+    distances, directions = np.empty(len(points)), np.empty((len(points), 3))
+    found = np.empty(len(points), np.int32)
+    stack, gaps = np.empty(_DEPTH, np.int32), np.empty(_DEPTH)
+    vertices = corners.reshape(-1, 3)
+    for i in range(len(points)):
+        p = row(points, i)
+        best, offset, nearest = math.inf, p, 0
+        stack[0], gaps[0], top = 0, 0.0, 1
+        while top and best > _TOUCHING**2:
+            top -= 1
+            if gaps[top] >= best:
+                continue
+            start, end = spans[stack[top], 0], spans[stack[top], 1]
+            if end == 0:
+                stack[top], gaps[top], stack[top + 1], gaps[top + 1] = _children(p, boxes, start)
+                top += 2
+            for j in range(start, end):
+                face = int(order[j])
+                a, normal = row(vertices, 3 * face), row(normals, face)
+                if dot(minus(p, a), normal) ** 2 < best:
+                    b, c = row(vertices, 3 * face + 1), row(vertices, 3 * face + 2)
+                    away = _from_triangle(p, a, b, c, normal)
+                    if dot(away, away) < best:
+                        best, offset, nearest = dot(away, away), away, face
+        distances[i], found[i] = math.sqrt(best), nearest
+        put(directions, i, times(offset, 1 / distances[i]) if best else row(normals, nearest))
+    return distances, directions, found
+
+
+@kernel
+def closest_points(
+    points: Doubles, count: int, cloud: Doubles, boxes: Doubles, spans: Indices, order: Indices
+) -> tuple[Doubles, Indices]:
+    """Each point's squared distances to the nearest of a cloud, nearest first, and their indices.
+
+    The cloud is given in the tree's order.
+    """
+    squares, found = np.empty((len(points), count)), np.empty((len(points), count), np.int32)
+    stack, gaps = np.empty(_DEPTH, np.int32), np.empty(_DEPTH)
+    for i in range(len(points)):
+        p, worst = row(points, i), math.inf
+        for k in range(count):
+            squares[i, k], found[i, k] = worst, 0
+        stack[0], gaps[0], top = 0, 0.0, 1
+        while top:
+            top -= 1
+            if gaps[top] >= worst:
+                continue
+            start, end = spans[stack[top], 0], spans[stack[top], 1]
+            if end == 0:
+                stack[top], gaps[top], stack[top + 1], gaps[top + 1] = _children(p, boxes, start)
+                top += 2
+            for j in range(start, end):
+                away = minus(p, row(cloud, j))
+                square = dot(away, away)
+                if square < worst:
+                    at = count - 1
+                    while at and squares[i, at - 1] > square:
+                        squares[i, at], found[i, at] = squares[i, at - 1], found[i, at - 1]
+                        at -= 1
+                    squares[i, at], found[i, at] = square, order[j]
+                    worst = squares[i, count - 1]
+    return squares, found
+
+
+@kernel
+def _children(p: Vector, boxes: Doubles, first: int) -> tuple[int, float, int, float]:
+    """Two sibling nodes, each with its squared distance from p, the farther first."""
+    left = right = 0.0
+    for k in range(3):
+        left += max(boxes[first, k] - p[k], p[k] - boxes[first, k + 3], 0.0) ** 2
+        right += max(boxes[first + 1, k] - p[k], p[k] - boxes[first + 1, k + 3], 0.0) ** 2
+    return first + (left <= right), max(left, right), first + (left > right), min(left, right)
+
+
+@kernel
+def _from_triangle(p: Vector, a: Vector, b: Vector, c: Vector, normal: Vector) -> Vector:
+    """The offset of p from the nearest point of a triangle."""
+    offset, best = times(normal, dot(minus(p, a), normal)), math.inf
+    for _ in range(3):
+        side, away = minus(b, a), minus(p, a)
+        if dot(cross(side, away), normal) <= 0:
+            along = min(max(dot(away, side) / (dot(side, side) + 1e-60), 0.0), 1.0)
+            away = minus(away, times(side, along))
+            if dot(away, away) < best:
+                offset, best = away, dot(away, away)
+        a, b, c = b, c, a
+    return offset

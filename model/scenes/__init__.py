@@ -1,0 +1,1 @@
+"""Splitting a scan into objects, and locating models in it."""

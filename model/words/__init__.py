@@ -1,0 +1,1 @@
+"""Naming and finding shapes by words, through pictures of them."""

@@ -1,0 +1,122 @@
+"""The routes for whole collections."""
+
+import asyncio
+import io
+import threading
+from asyncio import to_thread
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
+from typing import Annotated, Any
+
+from fastapi import Query, Request
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from ...collections import archive
+from ...errors import BusyError
+from ..collection_access import attachment, collections_router, library_of, look_up
+from ..openapi import ARCHIVE, answers
+from ..responses import Json
+from ..schemas import collections as schemas
+
+router = collections_router()
+
+_GZIP = "application/gzip"
+_transfers = threading.Semaphore(2)  # each may hold a whole file in memory, outside the queue
+
+
+@router.get("", response_model=schemas.Collections)
+async def list_collections(request: Request) -> Json:
+    """All collections, in the order of their names."""
+    found = await to_thread(library_of(request).catalogue.all)
+    return Json({"collections": [collection.answer() for collection in found]})
+
+
+@router.put("/{name}", response_model=schemas.CollectionCard)
+async def create_collection(
+    request: Request, name: str, options: Annotated[schemas.CreateOptions, Query()]
+) -> Json:
+    """Make an empty collection, unless it is there with these options."""
+    return Json((await to_thread(library_of(request).create, name, **dict(options))).answer())
+
+
+@router.get("/{name}", response_model=schemas.CollectionCard)
+async def get_collection(request: Request, name: str) -> Json:
+    """Its count of shapes, its model and its options."""
+    return Json((await look_up(request, name))[1].answer())
+
+
+@router.delete("/{name}", response_model=schemas.CollectionCard)
+async def delete_collection(request: Request, name: str) -> Json:
+    """Delete it, with its shapes, files and jobs."""
+    return Json((await to_thread(library_of(request).drop, name)).answer())
+
+
+@router.get("/{name}/export", response_class=Response, responses=answers(_GZIP))
+async def export_collection(request: Request, name: str) -> Response:
+    """The whole collection at one moment, with its model, as a file for `import`."""
+    library, collection = await look_up(request, name)
+    with ExitStack() as held:
+        held.enter_context(_transfer())
+        blocks = held.enter_context(closing(archive.export(library.store, collection)))
+        first = await to_thread(next, blocks)  # an error can still be told as one
+        headers = attachment(f"{name}.jsonl.gz")
+        response = _Stream(chain([first], blocks), headers=headers, media_type=_GZIP)
+        response.held = held.pop_all()
+        return response
+
+
+@router.post("/{name}/import", response_model=schemas.CollectionCard, openapi_extra=ARCHIVE)
+async def import_collection(request: Request, name: str) -> Json:
+    """Make a new collection from an export, sent as the raw body. It may be of any length."""
+    with _transfer():
+        body = io.BufferedReader(_Body(request))
+        return Json((await to_thread(archive.restore, library_of(request), name, body)).answer())
+
+
+@contextmanager
+def _transfer() -> Iterator[None]:
+    if not _transfers.acquire(blocking=False):
+        raise BusyError("Two exports or imports are under way. Try again when one has ended.")
+    try:
+        yield
+    finally:
+        _transfers.release()
+
+
+class _Stream(StreamingResponse):
+    held: ExitStack  # until the response ends, however it does
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self.held:
+            await super().__call__(scope, receive, send)
+
+
+class _Body(io.RawIOBase):
+    """A request's body, for another thread to read as it arrives."""
+
+    def __init__(self, request: Request) -> None:
+        self._chunks, self._loop = request.stream(), asyncio.get_running_loop()
+        self._patience = request.app.state.engine.settings.request_seconds
+        self._left = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._left:
+            chunk = asyncio.run_coroutine_threadsafe(self._receive(), self._loop).result()
+            self._left = memoryview(chunk)
+        count = min(len(buffer), len(self._left))
+        buffer[:count], self._left = self._left[:count], self._left[count:]
+        return count
+
+    async def _receive(self) -> bytes:
+        try:
+            async with asyncio.timeout(self._patience):
+                return await anext(self._chunks, b"")
+        except (TimeoutError, ClientDisconnect):
+            raise HTTPException(408, "The upload stopped before its end. Send it again.") from None

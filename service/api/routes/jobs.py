@@ -1,0 +1,86 @@
+"""The routes for long work on a collection."""
+
+from asyncio import to_thread
+from functools import partial
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import Query, Request
+from starlette.responses import Response
+
+from ...collections.embedding import LENGTHY
+from ...collections.jobs import duplicates
+from ...collections.jobs.queue import Job
+from ..collection_access import attachment, collections_router, library_of, look_up
+from ..openapi import answers
+from ..request_context import exchange
+from ..responses import Json
+from ..schemas import collections as schemas
+
+router = collections_router()
+
+_MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "html": "text/html"}
+_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; sandbox"
+
+
+@router.post("/{name}/duplicates", response_model=schemas.JobCard, status_code=202)
+async def find_duplicates(
+    request: Request, name: str, options: Annotated[schemas.MatchOptions, Query()]
+) -> Json:
+    """Start a job that groups the same, mirrored and scaled shapes."""
+    library = library_of(request)
+    return _accepted(name, await to_thread(library.find_duplicates, name, **dict(options)))
+
+
+@router.get(
+    "/{name}/duplicates",
+    response_model=schemas.Duplicates,
+    responses=answers("text/csv", "text/html"),
+)
+async def get_duplicates(
+    request: Request, name: str, options: Annotated[schemas.ReportOptions, Query()]
+) -> Response:
+    """The groups that such a job found."""
+    library, collection = await look_up(request, name)
+    format = options.format
+    async with exchange(request) as current:
+        work = partial(duplicates.report, library.store, collection, options.job, format)
+        report = await current.run(LENGTHY, work)
+    headers = {"Content-Security-Policy": _REPORT_POLICY}
+    if format == "csv":
+        headers |= attachment(f"{name} duplicates.csv")
+    return Response(report, headers=headers, media_type=_MEDIA_TYPES[format])
+
+
+@router.post("/{name}/reindex", response_model=schemas.JobCard, status_code=202)
+async def reindex(request: Request, name: str, model: str | None = None) -> Json:
+    """Start a job that embeds the collection with a loaded model, by default the first."""
+    return _accepted(name, await to_thread(library_of(request).reindex, name, model))
+
+
+@router.get("/{name}/jobs", response_model=schemas.Jobs)
+async def list_jobs(request: Request, name: str) -> Json:
+    """The open jobs, and the last that ended."""
+    library, collection = await look_up(request, name)
+    jobs = await to_thread(library.store.jobs.all, collection)
+    return Json({"jobs": [job.answer() for job in jobs]})
+
+
+@router.get("/{name}/jobs/{id}", response_model=schemas.JobCard)
+async def get_job(request: Request, name: str, id: int) -> Json:
+    """Its status and progress."""
+    library, collection = await look_up(request, name)
+    return Json((await to_thread(library.store.jobs.get, collection, id)).answer())
+
+
+@router.delete("/{name}/jobs/{id}", response_model=schemas.JobCard)
+async def delete_job(request: Request, name: str, id: int) -> Json:
+    """Stop the job, and forget it and its result."""
+    library, collection = await look_up(request, name)
+    job = await to_thread(library.store.jobs.get, collection, id)
+    await to_thread(library.cancel, job)
+    return Json(job.answer())
+
+
+def _accepted(name: str, job: Job) -> Json:
+    return Json(job.answer(), 202, {"Location": f"/v1/collections/{quote(name)}/jobs/{job.id}"})

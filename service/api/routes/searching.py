@@ -1,0 +1,88 @@
+"""The routes that find stored shapes like a given one, and lay it on them."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import Query, Request
+
+from ....model.errors import InputError, LimitError
+from ...collections import searching
+from ...collections.embedding import LENGTHY
+from ...collections.searching import Vector, Verification
+from ...engine.upload import Upload
+from ..collection_access import collections_router, look_up
+from ..openapi import QUERY, SHAPE_OR_NONE
+from ..request_context import Exchange, exchange
+from ..responses import Json
+from ..schemas import collections as schemas
+from ..schemas.shapes import ReadOptions
+from .comparing import Comparison
+
+router = collections_router()
+
+
+@router.post("/{name}/search", response_model=schemas.Hits, openapi_extra=QUERY)
+async def search(
+    request: Request, name: str, options: Annotated[schemas.SearchOptions, Query()]
+) -> Json:
+    """The stored shapes most like a file, a stored `id`, or a JSON `vector`."""
+    conditions, verification = options.conditions(), None
+    if options.verify:
+        if options.k > schemas.MAX_CANDIDATES:
+            raise LimitError(
+                f"With `verify`, k may be up to {schemas.MAX_CANDIDATES}. Ask for less."
+            )
+        verification = Verification(options.candidates, options.tolerance, options.allow_scale)
+    async with exchange(request) as current:
+        library, _ = await look_up(request, name)
+        source, size = await _source(request, current, options, options.id)
+
+        def work() -> dict[str, Any]:
+            query = _vector(source, options.model) or source
+            return searching.search(
+                library,
+                name,
+                query,
+                options.k,
+                conditions,
+                verification,
+                options.model,
+                current.timings,
+            )
+
+        return Json(await current.run(LENGTHY if options.verify else size, work))
+
+
+@router.post("/{name}/compare/{id:path}", response_model=Comparison, openapi_extra=SHAPE_OR_NONE)
+async def compare_with_stored(
+    request: Request, name: str, id: str, options: Annotated[schemas.CompareOptions, Query()]
+) -> Json:
+    """Lay a file, or the stored shape `source`, on the stored shape `id`."""
+    verification = Verification(None, options.tolerance, options.allow_scale)
+    async with exchange(request) as current:
+        library, collection = await look_up(request, name)
+        source, _ = await _source(request, current, options, options.source)
+        work = partial(
+            searching.compare_with, library, collection, source, id, verification, current.timings
+        )
+        return Json(await current.run(LENGTHY, lambda: work().answer(options.deviations)))
+
+
+async def _source(
+    request: Request, current: Exchange, options: ReadOptions, id: str | None
+) -> tuple[Upload | str, int]:
+    if not id:
+        upload = await current.upload(options.format, options.units)
+        return upload, len(upload.data)
+    if int(request.headers.get("content-length", 0)):
+        raise InputError("The request names a stored shape and also has a body. Give only one.")
+    return id, 0
+
+
+def _vector(source: Upload | str, model: str | None) -> Vector | None:
+    """An answer of /v1/embed will do as it is."""
+    if isinstance(source, Upload):
+        for key in ("vector", "embedding"):
+            if (values := source.json_key(key)) is not None:
+                return Vector(values, model or source.json_key("model"))
+    return None

@@ -1,0 +1,1 @@
+"""The options and answers of the routes, as OpenAPI shows them."""

@@ -1,0 +1,99 @@
+"""The thread that takes up jobs, one at a time, and sweeps the store between them."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from time import monotonic
+
+from ....model.errors import AnyposeError
+from ...errors import FullError, UnavailableError, problem, problem_of
+from ...logs import log
+from ..store.store import Store
+from .queue import Job, Kind
+
+_POLL, _RENEW, _SWEEP = 1.0, 1.0, 60.0  # seconds
+
+
+class _LostError(Exception):
+    """The job is no longer ours."""
+
+
+class Progress:
+    """Work calls this as it goes. The call raises when the work should stop."""
+
+    def __init__(self) -> None:
+        self.done = self.total = 0
+        self.ended = threading.Event()
+
+    def __call__(self, done: int, total: int) -> None:
+        self.done, self.total = done, total
+        if self.ended.is_set():
+            raise _LostError
+
+
+class Runner:
+    def __init__(
+        self, store: Store, work: Mapping[Kind, Callable[[Job, Progress], bytes | None]]
+    ) -> None:
+        self._store, self._work = store, work
+        self._woken, self._stopping = threading.Event(), False
+        self._progress, self._sweep_at = Progress(), 0.0
+        self._thread = threading.Thread(target=self._loop, name="jobs", daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._sweep_at = 0.0
+        self._woken.set()
+
+    def stop(self) -> None:
+        """The job in hand goes back to the queue."""
+        self._stopping = True
+        self._progress.ended.set()
+        self._woken.set()
+        self._thread.join(10)
+
+    def _loop(self) -> None:
+        while not self._stopping:
+            try:
+                if monotonic() >= self._sweep_at:
+                    self._sweep_at = monotonic() + _SWEEP
+                    self._store.sweep()
+                if job := self._store.jobs.take():
+                    self._run(job)
+                    self.wake()
+            except (UnavailableError, FullError):
+                pass  # requests tell of it, and the job is taken up again when its lease ends
+            except Exception:
+                log.exception("The job runner failed")
+            self._woken.wait(_POLL)
+            self._woken.clear()
+
+    def _run(self, job: Job) -> None:
+        jobs, progress = self._store.jobs, Progress()
+        self._progress = progress
+        threading.Thread(target=self._hold, args=[job, progress], daemon=True).start()
+        try:
+            if self._stopping:
+                raise _LostError
+            result = self._work[job.kind](job, progress)
+            jobs.renew(job, progress.done, progress.total)
+            jobs.end(job, result)
+        except (_LostError, CancelledError):
+            jobs.give_back(job)
+        except UnavailableError:
+            raise
+        except AnyposeError as error:
+            jobs.end(job, error=problem_of(error))
+        except Exception:
+            log.exception("Job failed", extra={"fields": {"job": job.id}})
+            detail = f"This is a fault in anypose. The log has it under the job {job.id}."
+            jobs.end(job, error=problem(500, detail))
+        finally:
+            progress.ended.set()
+
+    def _hold(self, job: Job, progress: Progress) -> None:
+        while not progress.ended.wait(_RENEW):
+            with suppress(UnavailableError, FullError):
+                if not self._store.jobs.renew(job, progress.done, progress.total):
+                    progress.ended.set()

@@ -1,0 +1,1 @@
+"""Stored shapes, in SQLite or PostgreSQL."""

@@ -1,0 +1,1 @@
+"""Tasks, and the pool of workers that runs them."""

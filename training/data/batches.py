@@ -1,0 +1,176 @@
+"""Training batches. Each is a function of the seed and the step, so a resumed run sees the same."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ...model.errors import InputError
+from ...model.geometry.kernel import Doubles, Floats
+from ...model.geometry.patches import EvenSample, Patches, even_sample, patches_of, stack
+from ...model.geometry.surroundings import reverse_axes
+from ...model.geometry.upsampling import blend
+from ...model.network.inputs import PatchTensors
+from ...model.shape import conversion
+from ..presets import Preset
+from . import augmentation, synthetic_shapes
+from .datasets.dataset import Dataset, Labels
+
+# The four ways to point three principal axes that make a rotation.
+_FLIPS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.float32)
+_QUERIES = 256  # points of a view whose parts are asked for
+UNNAMED, UNSEEN = -1, -2  # a query's part is not known, or it lies where the view shows nothing
+
+
+class Queries(NamedTuple):
+    """The fields of a `Blend`, and each point's part."""
+
+    rows: Tensor
+    terms: Tensor
+    parts: Tensor
+
+
+class Batch(NamedTuple):
+    patches: PatchTensors
+    targets: Tensor  # (batch, classes): each class's share of the shape; all 0 if it is of none
+    ways: Tensor  # (batch,): the way up that is nearest to the data's, as `Ways` counts them
+    queries: Queries | None
+
+    def to(self, device: torch.device) -> Self:
+        queries = self.queries and Queries(*(field.to(device) for field in self.queries))
+        moved = self.patches.to(device), self.targets.to(device), self.ways.to(device)
+        return type(self)(*moved, queries)
+
+
+class _Subject(NamedTuple):
+    """A shape that is about to be viewed."""
+
+    points: Doubles  # in the unit sphere
+    target: Floats
+    radius: float = 1.0  # of that sphere, in the model's unit
+    asked: tuple[Doubles, Labels] | None = None  # points, and their parts
+
+
+class _View(NamedTuple):
+    patches: Patches
+    way: int
+    queries: tuple[np.ndarray, ...] = ()
+
+
+class Batches(torch.utils.data.Dataset):
+    """With `pairing`, rows 2i and 2i + 1 are two views of a shape. An epoch is one view each."""
+
+    def __init__(self, data: Dataset, preset: Preset, others: Dataset | None = None) -> None:
+        self.data, self.geometry, self.recipe = data, preset.geometry, preset.recipe
+        self.others = others or data
+        self.views = 2 if self.recipe.pairing else 1
+        shapes = max(2, self.recipe.batch_size // self.views)
+        self.from_others = int(shapes * self.recipe.others) if others else 0
+        self.made_up = int(shapes * self.recipe.invented)
+        self.shapes = min(shapes - self.from_others - self.made_up, max(len(data), 2))
+        self.kinds = data.labels
+        if data.parts:  # a shape with a rare set of parts is like one of a rare class
+            sets = [str(np.unique(data.part_labels(row))) for row in range(len(data))]
+            self.kinds = np.unique(sets, return_inverse=True)[1]
+        self.steps_per_epoch = math.ceil(len(data) / (self.shapes * self.views))
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self.recipe.seed, 0, step])
+        subjects: list[_Subject] = []
+        for data, count in ((self.data, self.shapes), (self.others, self.from_others)):
+            for place in range(step * count, (step + 1) * count):
+                row = _order(self, data is self.data, place // len(data))[place % len(data)]
+                subjects += [self._subject(data, row, rng)] * self.views
+        for _ in range(self.made_up):
+            family = synthetic_shapes.family(rng)
+            for _ in range(self.views):
+                points = synthetic_shapes.member(family, rng)
+                subjects.append(self._asking(_Subject(points, self._target(-1)), None, rng))
+        views, ways, queries = zip(*(self._view(each, rng) for each in subjects), strict=True)
+        # Fewer tokens are still an even sample. They train faster, and no token is relied on.
+        share = rng.choice(np.linspace(self.recipe.least_tokens, 1, 5), p=(0.3, 0.3, 0.2, 0.1, 0.1))
+        tokens = math.ceil(share * self.geometry.tokens)
+        kept = [v._replace(groups=v.groups[:tokens], poses=v.poses[:tokens]) for v in views]
+        return Batch(
+            PatchTensors.of(stack(kept)),
+            _tensor([subject.target for subject in subjects]),
+            torch.tensor(ways),
+            Queries(*map(_tensor, zip(*queries, strict=True))) if self.data.parts else None,
+        )
+
+    def _subject(self, data: Dataset, row: int, rng: Generator) -> _Subject:
+        recipe, target, cloud = self.recipe, self._target(data.labels[row]), data.cloud(row)
+        points, radius = augmentation.unit_sphere(augmentation.stretch(cloud, rng, recipe.stretch))
+        if target.any() and not data.parts and rng.random() < recipe.grafted:
+            other, share = int(rng.integers(len(self.data))), rng.uniform(0.1, 0.5)
+            piece, _ = augmentation.unit_sphere(self.data.cloud(other))
+            points = augmentation.graft(points, piece, rng, share)
+            target = (1 - share) * target + share * self._target(self.data.labels[other])
+        if rng.random() < recipe.bent:
+            points = augmentation.bend(points, rng, 0.1)
+        radius *= conversion(data.examples[row].unit, self.geometry.unit)
+        parts = data.part_labels(row) if data.parts else None
+        return self._asking(_Subject(points, target, radius), parts, rng)
+
+    def _target(self, label: int) -> Floats:
+        return (np.arange(len(self.data.classes)) == label).astype(np.float32)
+
+    def _asking(self, subject: _Subject, parts: Labels | None, rng: Generator) -> _Subject:
+        if not self.data.parts:
+            return subject
+        rows = rng.integers(len(subject.points), size=_QUERIES)
+        known = np.full(_QUERIES, UNNAMED) if parts is None else parts[rows]
+        return subject._replace(asked=(subject.points[rows], known))
+
+    def _view(self, subject: _Subject, rng: Generator) -> _View:
+        turn = augmentation.rotation(rng, self.recipe.protocol, self.data.up)
+        sample = self._sample(subject.points @ turn, rng)
+        patches = patches_of(sample, self.geometry, subject.radius)
+        placement, traits = sample.placement(patches), patches.traits
+        signs = _FLIPS[rng.integers(4) if self.recipe.flips else 0]
+        patches = patches._replace(
+            centres=patches.centres * signs,
+            frames=patches.frames * signs[:, None],
+            traits=reverse_axes(traits, signs) if self.geometry.surveyed else traits,
+        )
+        up = turn[self.data.up] @ placement.matrix * signs
+        way = int(np.concatenate([up, -up]).argmax())
+        if subject.asked is None:
+            return _View(patches, way)
+        points, parts = subject.asked
+        rows, terms, gaps = blend(patches.centres, placement.apply(points @ turn) * signs)
+        seen = gaps < patches.traits[:, 0].mean()  # within a patch's reach
+        return _View(patches, way, (rows, terms, np.where(seen, parts, UNSEEN)))
+
+    def _sample(self, points: Doubles, rng: Generator) -> EvenSample:
+        with suppress(InputError):  # a small cloud may have too few points left
+            # Losing a few points is enough to change the even sample.
+            count = min(int(len(points) * rng.uniform(0.85, 1)), self.geometry.candidates)
+            changed = augmentation.thin(points, rng, count)
+            if rng.random() < self.recipe.rough:
+                changed = augmentation.roughen(changed, rng)
+            return even_sample(changed, self.geometry)
+        return even_sample(points, self.geometry)
+
+
+def _tensor(rows: Sequence[np.ndarray]) -> Tensor:
+    return torch.from_numpy(np.array(rows))
+
+
+@lru_cache(maxsize=4)
+def _order(batches: Batches, own: bool, round_: int) -> NDArray[np.intp]:
+    """One pass over the data, shuffled, with rare classes' shapes repeated as `balance` asks."""
+    data, recipe = batches.data if own else batches.others, batches.recipe
+    labels = batches.kinds if own else data.labels + 1  # shapes of no class count as one more
+    rng = np.random.default_rng([recipe.seed, 2 - own, round_])
+    shuffled = rng.permutation(len(labels))
+    ends = np.cumsum(np.bincount(labels)[labels[shuffled]] ** -float(recipe.balance))
+    marks = (np.arange(len(labels)) + 0.5) * ends[-1] / len(labels)
+    return rng.permutation(shuffled[np.searchsorted(ends, marks)])

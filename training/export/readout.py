@@ -1,0 +1,82 @@
+"""What the exported graph adds to the network. All of it is fitted at export, in closed form."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ...model.network.classifier import Classifier, Output
+from ...model.network.inputs import PatchTensors
+from ..data.datasets.dataset import merge
+from ..data.datasets.splitting import Division, at_most
+from ..inference import Features, infer, patches_in
+from ..optimise.trainer import Run
+from .embedding import Embedder
+from .familiarity import ClassDistance, Judge
+
+_FITTED, _STRANGERS = 1600, 600  # shapes to fit to, about: of the classes, and of none
+_RESAMPLED = 0.6  # share of a shape's points in its second sampling
+
+
+class Readout(nn.Module):
+    """Its outputs are those fields of `runtime.Inference` that the run's task has."""
+
+    def __init__(self, network: Classifier, run: Run, division: Division) -> None:
+        super().__init__()
+        self.network, self.task, geometry = network, run.task, run.preset.geometry
+        training = merge([division.training, *filter(None, [division.others])])
+        strangers = np.random.default_rng(0).permutation(np.flatnonzero(training.labels < 0))
+        known = at_most(training, max(_FITTED // len(training.classes), 5))
+        shapes = merge([known, training.take(strangers[:_STRANGERS])])
+        first, labels = (
+            infer(network, patches_in(shapes, geometry)),
+            torch.from_numpy(shapes.labels),
+        )
+        if self.task != "segment":
+            second = infer(network, patches_in(shapes, geometry, _RESAMPLED))
+            self.embedder = Embedder(first, second, labels, network.config.embedding_width)
+        if self.task == "classify":
+            self.saliency = Saliency(network, first.pooled, labels, len(run.classes))
+        if self.task != "embed":
+            distance = ClassDistance(first.overall[labels >= 0], labels[labels >= 0])
+            held_out = infer(network, patches_in(division.calibration, geometry))
+            self.judge = Judge(distance, held_out, torch.from_numpy(division.calibration.labels))
+
+    def forward(self, *patches: Tensor) -> dict[str, Tensor]:
+        network = self.network
+        output = network(PatchTensors(*patches))
+        features = Features.of(output)
+        if self.task == "embed":
+            return {"embedding": self.embedder(features, None)}
+        scores, familiarity = self.judge(features)
+        judged = {"scores": scores, "familiarity": familiarity}
+        if network.parts:
+            return judged | {"parts": network.parts.classify(output.fields)}
+        embedding = self.embedder(features, scores * familiarity[:, None] ** 2)
+        return judged | {"embedding": embedding, "saliency": self.saliency(output)}
+
+
+class Saliency(nn.Module):
+    """(batch, tokens): each token's share in the best logit's lead over the mean logit.
+
+    It is feature times gradient, with a maximum shared among tokens by their squares. Each class
+    has one gradient, that at the mean of its shapes, so a request pays for no backward pass.
+    """
+
+    def __init__(self, network: Classifier, pooled: Tensor, labels: Tensor, classes: int) -> None:
+        super().__init__()
+        members = (labels == torch.arange(classes)[:, None]).float()
+        means = F.normalize(members, p=1) @ pooled
+        means = means.to(next(network.parameters()).device).requires_grad_()
+        logits = network.eval().classify(network.embed(means))
+        leads = logits.diagonal() - logits.mean(dim=1)
+        self.gradients = nn.Buffer(torch.autograd.grad(leads.sum(), means)[0])
+
+    def forward(self, output: Output) -> Tensor:
+        gradient, fused = self.gradients[output.logits.argmax(dim=1)], output.maximised.relu()
+        squares, (_, tokens, width) = fused * fused, fused.shape
+        maxima = (gradient * output.pooled)[:, :width] / squares.sum(dim=1).clamp_min(1e-6)
+        shares = squares @ maxima[..., None]
+        if gradient.shape[1] > width:  # the mean is pooled too
+            shares = shares + output.averaged @ (gradient[:, width:, None] / tokens)
+        return shares[..., 0]

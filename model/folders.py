@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from .formats import FORMATS
+from .formats.signature import is_depth_image
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir"}
 
@@ -23,4 +24,8 @@ def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
 
 
 def is_shape(path: Path) -> bool:
-    return path.suffix[1:].lower() in FORMATS
+    suffix = path.suffix[1:].lower()
+    if suffix == "png":  # most are textures and previews
+        with path.open("rb") as file:
+            return is_depth_image(file.read(32))
+    return suffix in FORMATS

@@ -14,6 +14,16 @@ METRES = dict(zip(UNITS, (1e-6, 1e-3, 0.01, 1.0, 1e3, 0.0254, 0.3048, 1200 / 393
 
 
 @dataclass(frozen=True)
+class Component:
+    """One distinct piece of an assembly, and every place where it stands."""
+
+    name: str
+    points: NDArray[np.float64]  # (n, 3), in its own coordinates
+    faces: NDArray[np.int32] | None
+    transforms: NDArray[np.float64]  # (k, 4, 4), from those to the file's coordinates
+
+
+@dataclass(frozen=True)
 class Shape:
     """Build one with `cloud` or `mesh`, which check the arrays and drop non-finite points."""
 
@@ -24,6 +34,9 @@ class Shape:
     dropped_points: int
     height_scale: float = 1.0  # takes z to the unit of x and y, where a survey mixes two
     kept: NDArray[np.bool_] | None = None  # of the file's points or triangles, unless all were
+    viewpoint: NDArray[np.float64] | None = None  # (3,), where the sensor stood
+    grid: tuple[int, int] | None = None  # rows and columns, if the file's points are pixels
+    components: tuple[Component, ...] = ()
 
     @classmethod
     def cloud(cls, points: ArrayLike, format: str, units: Unit | None = None) -> Self:

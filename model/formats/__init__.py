@@ -7,7 +7,8 @@ import numpy as np
 
 from ..errors import InputError, LimitError, UnknownFormatError
 from ..limits import Limits
-from ..shape import UNITS, Shape, Unit
+from ..shape import Shape, Unit
+from .options import Intrinsics, check_options
 from .signature import sniff
 from .units import refuse_degrees
 
@@ -22,6 +23,9 @@ _MODULES = {
     "3mf": "threemf",
     "step": "step",
     "stp": "step",
+    "iges": "step",
+    "igs": "step",
+    "png": "depth",
     "pcd": "pcd",
     "las": "las",
     "laz": "las",
@@ -41,24 +45,28 @@ def read(
     format: str | None = None,
     name: str | None = None,
     units: Unit | None = None,
+    intrinsics: Intrinsics | None = None,
+    depth_unit: float | None = None,
+    viewpoint: tuple[float, float, float] | None = None,
     limits: Limits = _DEFAULT_LIMITS,
 ) -> Shape:
     """Read a file, or raise an `InputError` that names the cause and the remedy.
 
     The format comes from `format`, else the suffix of `name`, else the file's signature.
-    `units` applies where the file states none.
+    `units` applies where the file states none, and `viewpoint` in place of the file's own.
+    `intrinsics` (fx, fy, cx, cy) and `depth_unit` (the metres in a step) are for depth images.
     """
     limits.check("upload_bytes", len(data))
-    if units is not None and units not in UNITS:
-        raise InputError(f"The unit {units!r} is not known. Use one of: {', '.join(UNITS)}.")
+    check_options(units, intrinsics, depth_unit, viewpoint)
     if not data:
         raise InputError("The file is empty. Export it again, and check that it is sent whole.")
     data = bytes(data)
     format = _choose_format(data, format, name)
     reader = import_module(f".{_MODULES[format]}", __name__)
+    camera = (intrinsics, depth_unit) if format == "png" else ()
     with np.errstate(all="ignore"):
         try:
-            shape: Shape = reader.read(data, format, limits)
+            shape: Shape = reader.read(data, format, limits, *camera)
         except (LimitError, UnknownFormatError, MemoryError):
             raise
         except InputError:
@@ -78,6 +86,8 @@ def read(
             limits.check("faces", len(shape.faces))
         elif _MODULES[format] != "arrays":
             refuse_degrees(shape.points)
+    if viewpoint is not None:
+        shape = replace(shape, viewpoint=np.array(viewpoint, np.float64))
     return replace(shape, units=units) if units and not shape.units else shape
 
 

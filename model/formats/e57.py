@@ -1,5 +1,6 @@
 """E57: all scans, each in its pose. Needs the extra `e57`."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -38,7 +39,8 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
             for scan, own in zip(scans, np.split(points, np.cumsum(counts)), strict=False):
                 if len(own):
                     _read_scan(file, scan, own)
-    return Shape.cloud(points, format, "m")
+            placed = len(scans) == 1 and any(move := _pose(scans[0], "translation", "xyz"))
+    return replace(Shape.cloud(points, format, "m"), viewpoint=np.array(move) if placed else None)
 
 
 def _read_scan(file: Any, scan: Any, points: NDArray[np.float64]) -> None:

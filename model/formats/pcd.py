@@ -2,9 +2,11 @@
 
 import re
 import struct
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..limits import Limits
@@ -44,7 +46,7 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
         text = Lines(data, at)
         parts = [r.columns(np.take(columns, axes), columns[-1]) for r in text.take(count, "points")]
         text.finish(f"{count:,} points")
-        return Shape.cloud(join_points(parts), format)
+        return _cloud(join_points(parts), format, header)
 
     sizes = _numbers(header, "size", [4] * len(names))
     kinds = header.get("type", ["f"] * len(names))
@@ -61,7 +63,27 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
     else:
         raise damaged(f"The PCD's DATA is {encoding!r}, not ascii, binary or binary_compressed")
     views = [strided(data, dtype, *place) for dtype, place in zip(types, places, strict=True)]
-    return Shape.cloud(stack_axes(views), format)
+    return _cloud(stack_axes(views), format, header)
+
+
+def _cloud(points: NDArray[np.float64], format: str, header: dict[str, list[str]]) -> Shape:
+    rows, columns = _numbers(header, "height", [1])[0], _numbers(header, "width", [0])[0]
+    organised = min(rows, columns) > 1 and rows * columns == len(points)
+    return replace(
+        Shape.cloud(points, format),
+        viewpoint=_viewpoint(header.get("viewpoint", [])),
+        grid=(rows, columns) if organised else None,
+    )
+
+
+def _viewpoint(words: list[str]) -> NDArray[np.float64] | None:
+    """Writers that know of no sensor give the identity, so that says nothing."""
+    try:
+        pose = np.array([word.replace(",", ".") for word in words], np.float64)
+    except ValueError:
+        return None
+    stated = len(pose) == 7 and np.isfinite(pose).all() and np.delete(pose, 3).any()
+    return pose[:3] if stated else None
 
 
 def _numbers(header: dict[str, list[str]], key: str, default: list[int]) -> list[int]:

@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 
-_MAGIC = {b"glTF": "glb", b"\x93NUMPY": "npy", b"ASTM-E57": "e57"}
+_MAGIC = {b"glTF": "glb", b"\x93NUMPY": "npy", b"ASTM-E57": "e57", b"\x89PNG": "png"}
 _COMMENTS = rb"(?:\s|#[^\r\n]*+)*+"
 _TEXT = re.compile(
     rb"\s*+(?:(?P<ply>ply\s+(?:format|comment))"
@@ -14,6 +14,8 @@ _TEXT = re.compile(
     rb"|(?P<obj>(?:(?:mtllib|usemtl|[ogs]|v[nt])\b[^\r\n]*+" + _COMMENTS + rb")*+v[ \t]+[-+.\d])))",
     re.IGNORECASE | re.DOTALL,
 )
+# Records are 80 columns wide, and the first is number 1 of the start or the global section.
+_IGES = re.compile(rb"[^\r\n]{72}[SG][ 0]{6}1\s*[^\r\n]{0,72}[SGD][ 0]{6}[12]")
 _OBJ_VERTICES = re.compile(rb"\nv[ \t]++[-+.\d].*+\nv[ \t]++[-+.\d].*+\nv[ \t]")
 _NOT_TABLE = re.compile(rb"\s*(?:[<{\[$]|# vtk|#VRML|#usda|%PDF|; FBX)")
 _NUMBERS = re.compile(rb'\d"?[ \t,;|][" \t,;|]*+[-+.\d][^\r\n]{0,80}?[ \t,;|]"?[-+.\d]')
@@ -30,6 +32,8 @@ def sniff(data: bytes, *, tables: bool = True) -> str | None:
         directory = data[-(1 << 16) :].lower()
         return "3mf" if b".model" in directory else "npz" if b".npy" in directory else None
     head = utf8(data[: 1 << 14])
+    if _IGES.match(head):
+        return "iges"
     if match := _TEXT.match(head):
         return match.lastgroup
     if b"\0" in head:
@@ -40,6 +44,11 @@ def sniff(data: bytes, *, tables: bool = True) -> str | None:
     if head.lstrip().startswith(b"{") and b'"asset"' in data:
         return "gltf"
     return "xyz" if tables and not _NOT_TABLE.match(head) and _NUMBERS.search(head) else None
+
+
+def is_depth_image(head: bytes) -> bool:
+    """Whether a PNG's header says 16 bits of grey."""
+    return head.startswith(b"\x89PNG") and head[24:26] == b"\x10\0"
 
 
 def utf8(data: bytes) -> bytes:

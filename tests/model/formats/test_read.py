@@ -43,7 +43,7 @@ def test_the_option_outranks_the_name():
     assert read(writers.lines(BOX).encode(), name="my.scans/A.TXT").format == "txt"
 
 
-@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0", b"Dear reader", b"<svg d='1 2 3'/>"])
+@pytest.mark.parametrize("data", [b"\x89ABC\r\n\x1a\n\0\0", b"Dear reader", b"<svg d='1 2 3'/>"])
 def test_unknown_content(data):
     with pytest.raises(UnknownFormatError, match="ply, obj"):
         read(data)

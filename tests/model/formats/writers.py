@@ -123,6 +123,14 @@ def e57(*scans):
         return path.read_bytes()
 
 
+def png(pixels):
+    from PIL import Image
+
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "png")
+    return stream.getvalue()
+
+
 class Gltf:
     """A document with one mesh on one node, to be changed through `tree`."""
 

@@ -124,7 +124,6 @@ def _divided(quads: Doubles) -> Doubles:
 
 
 def binary_stl(mesh: Shape) -> bytes:
-    triangles = mesh.points[mesh.faces]
-    records = np.zeros(len(triangles), [("normal", "<3f4"), ("corners", "<(3,3)f4"), ("_", "<u2")])
-    records["corners"] = triangles
-    return b"anypose".ljust(80) + len(records).to_bytes(4, "little") + records.tobytes()
+    import trimesh
+
+    return trimesh.exchange.stl.export_stl(trimesh.Trimesh(mesh.points, mesh.faces, process=False))

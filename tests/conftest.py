@@ -18,6 +18,7 @@ def _own_environment(tmp_path_factory):
             if name.startswith("ANYPOSE_"):
                 patch.delenv(name)
         patch.setenv("ANYPOSE_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

@@ -1,94 +1,113 @@
-"""A segmented shape as a coloured file, in the coordinates that it came in."""
+"""A shape as a coloured file, in the coordinates that it came in."""
 
 import json
-import struct
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..segmentation import Segmentation, colours_of
+from ..shape import Shape
 
 Painting = Literal["ply", "glb", "png"]
 MEDIA_TYPES = {"ply": "application/octet-stream", "glb": "model/gltf-binary", "png": "image/png"}
 
 _PICTURE_SIZE = 768
-_FLOAT, _UNSIGNED_INT, _POINTS, _TRIANGLES = 5126, 5125, 0, 4  # glTF's codes
 
 
 def paint(segmentation: Segmentation, format: Painting) -> bytes:
+    shape, labels, names = segmentation.shape, segmentation.labels, segmentation.parts
+    palette = colours_of(len(names))
     if format == "glb":
-        return _glb(segmentation)
-    colours = colours_of(len(segmentation.parts))[segmentation.labels]
+        return _labelled_glb(shape, labels, names, palette)
     if format == "ply":
-        return _ply(segmentation, colours)
+        return labelled_ply(shape, palette[labels], labels, names)
     from .pictures import picture
 
-    return picture(segmentation.shape, colours, _PICTURE_SIZE)
+    return picture(shape, palette[labels], _PICTURE_SIZE)
 
 
-def _ply(segmentation: Segmentation, colours: np.ndarray) -> bytes:
+def labelled_ply(
+    shape: Shape, colours: NDArray[np.uint8], labels: np.ndarray, names: Sequence[str]
+) -> bytes:
     """Each point or triangle has a colour and a `label`. Comments name the labels."""
-    shape, faces = segmentation.shape, segmentation.shape.faces
+    comments = [f"label {index} {json.dumps(name)}" for index, name in enumerate(names)]
+    return as_ply(shape, colours, {"label": labels}, comments, on_faces=shape.faces is not None)
+
+
+def as_ply(
+    shape: Shape,
+    colours: NDArray[np.uint8] | None = None,
+    values: Mapping[str, np.ndarray] = {},
+    comments: Sequence[str] = (),
+    on_faces: bool = False,
+) -> bytes:
+    """With a colour and named values for each vertex, or for each face.
+
+    trimesh writes no comments, which hold the unit, and rounds map coordinates to float32.
+    """
+    faces, properties, columns = shape.faces, list[str](), list[np.ndarray]()
+    if colours is not None:
+        properties += [f"property uchar {name}" for name in ("red", "green", "blue")]
+        columns.append(colours)
+    for name, column in values.items():
+        kind, code = ("float", "<f4") if column.dtype.kind == "f" else ("int", "<i4")
+        properties.append(f"property {kind} {name}")
+        columns.append(column.astype(code)[:, None].view(np.uint8))
     lines = ["ply", "format binary_little_endian 1.0"]
     lines += [f"comment units: {shape.units}"] if shape.units else []
-    lines += [f"comment label {i} {json.dumps(name)}" for i, name in enumerate(segmentation.parts)]
+    lines += [f"comment {text}" for text in comments]
     lines += [f"element vertex {len(shape.points)}", *(f"property double {a}" for a in "xyz")]
-    vertices = shape.points.astype("<f8").view(np.uint8)
-    painted = [colours, segmentation.labels.astype("<i4")[:, None].view(np.uint8)]
-    if faces is None:
-        blocks = [np.hstack([vertices, *painted])]
-    else:
+    lines += properties * (not on_faces)
+    blocks = [np.hstack([shape.points.astype("<f8").view(np.uint8), *columns * (not on_faces)])]
+    if faces is not None:
         lines += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
+        lines += properties * on_faces
         corners = [np.full((len(faces), 1), 3, np.uint8), faces.astype("<i4").view(np.uint8)]
-        blocks = [vertices, np.hstack([*corners, *painted])]
-    lines += [f"property uchar {name}" for name in ("red", "green", "blue")]
-    lines += ["property int label", "end_header", ""]
-    return b"".join(["\n".join(lines).encode(), *(block.data for block in blocks)])
+        blocks.append(np.hstack(corners + columns * on_faces))
+    return b"".join(["\n".join([*lines, "end_header", ""]).encode(), *(b.data for b in blocks)])
 
 
-def _glb(segmentation: Segmentation) -> bytes:
-    """A named node for each part. Its translation keeps map coordinates out of float32."""
-    shape, faces = segmentation.shape, segmentation.shape.faces
-    origin = shape.points.mean(axis=0)
-    document: dict[str, Any] = {
-        name: [] for name in ("nodes", "meshes", "materials", "accessors", "bufferViews")
-    }
-    buffer = bytearray()
+def as_glb(shape: Shape, colours: NDArray[np.uint8] | None = None) -> bytes:
+    """With a colour for each vertex."""
+    return _glb({"shape": (shape.points, shape.faces, colours)})
 
-    def add(kind: str, **entry: Any) -> int:
-        document[kind].append(entry)
-        return len(document[kind]) - 1
 
-    def store(array: np.ndarray, **accessor: Any) -> int:
-        view = add("bufferViews", buffer=0, byteOffset=len(buffer), byteLength=array.nbytes)
-        buffer.extend(array.data)
-        return add("accessors", bufferView=view, count=len(array), **accessor)
+def _labelled_glb(
+    shape: Shape, labels: np.ndarray, names: Sequence[str], palette: NDArray[np.uint8]
+) -> bytes:
+    nodes = {}
+    for label in np.unique(labels):
+        own, faces = labels == label, None
+        if shape.faces is not None:
+            faces = shape.faces[own]
+            own = np.bincount(faces.ravel(), minlength=len(shape.points)) > 0
+            faces = (np.cumsum(own) - 1)[faces]
+        nodes[names[label]] = shape.points[own], faces, np.tile(palette[label], (own.sum(), 1))
+    return _glb(nodes)
 
-    linear = (colours_of(len(segmentation.parts)) / 255) ** 2.2
-    for label in np.unique(segmentation.labels):
-        name, own = segmentation.parts[label], segmentation.labels == label
-        primitive: dict[str, Any] = {"mode": _POINTS}
-        if faces is not None:
-            corners = faces[own].ravel()
-            own = np.bincount(corners, minlength=len(shape.points)) > 0
-            indices = (np.cumsum(own) - 1).astype("<u4")[corners]
-            stored = store(indices, type="SCALAR", componentType=_UNSIGNED_INT)
-            primitive = {"mode": _TRIANGLES, "indices": stored}
-        points = (shape.points[own] - origin).astype("<f4")
-        box = {"min": points.min(axis=0).tolist(), "max": points.max(axis=0).tolist()}
-        position = store(points, type="VEC3", componentType=_FLOAT, **box)
-        surface = {"baseColorFactor": [*linear[label].tolist(), 1], "metallicFactor": 0}
-        material = add("materials", name=name, pbrMetallicRoughness=surface, doubleSided=True)
-        primitive |= {"attributes": {"POSITION": position}, "material": material}
-        mesh = add("meshes", name=name, primitives=[primitive])
-        add("nodes", name=name, mesh=mesh, translation=origin.tolist())
-    document |= {
-        "asset": {"version": "2.0", "generator": "anypose"},
-        "scene": 0,
-        "scenes": [{"nodes": list(range(len(document["nodes"])))}],
-        "buffers": [{"byteLength": len(buffer)}],
-    }
-    text = json.dumps(document).encode()
-    text += b" " * (-len(text) % 4)
-    head = struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(buffer), len(text), b"JSON")
-    return b"".join([head, text, struct.pack("<I4s", len(buffer), b"BIN"), buffer])
+
+def _glb(nodes: Mapping[str, tuple[np.ndarray, Any, Any]]) -> bytes:
+    """From points, faces and colours. A node's translation keeps map coordinates out of float32."""
+    import trimesh
+
+    scene = trimesh.Scene()
+    for name, (points, faces, colours) in nodes.items():
+        origin = points.mean(axis=0)
+        linear = None if colours is None else (255 * (colours / 255) ** 2.2).round().astype("u1")
+        geometry = (
+            trimesh.PointCloud(points - origin, colors=linear)
+            if faces is None
+            else trimesh.Trimesh(points - origin, faces, vertex_colors=linear, process=False)
+        )
+        translation = trimesh.transformations.translation_matrix(origin)
+        scene.add_geometry(geometry, name, name, transform=translation)
+
+    def matte(tree: dict[str, Any]) -> None:
+        """glTF's default material is a metal with one side."""
+        tree["materials"] = [{"pbrMetallicRoughness": {"metallicFactor": 0}, "doubleSided": True}]
+        for mesh in tree["meshes"]:
+            mesh["primitives"][0]["material"] = 0
+
+    return trimesh.exchange.gltf.export_glb(scene, tree_postprocessor=matte)

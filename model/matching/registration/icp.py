@@ -22,7 +22,7 @@ def refine(
         distances, directions, slack = skin.closest(at)
         typical = np.partition(distances, len(at) * 2 // 3)[len(at) * 2 // 3]
         soft = np.maximum(softness + slack, typical)
-        change = _step(pose, at, distances, directions, soft, rescale, system)
+        change = gauss_newton_step(pose, at, distances, directions, soft, rescale, system)
         if change < 0.1 * softness.min():
             break
     return pose
@@ -68,11 +68,11 @@ def _settle(
             misfits[k] = total / len(points)
             if step < steps:
                 softness.fill(2 * misfits[k] + 0.002)
-                _step(pose, at, distances, directions, softness, False, system)
+                gauss_newton_step(pose, at, distances, directions, softness, False, system)
 
 
 @kernel
-def _step(
+def gauss_newton_step(
     pose: Doubles,
     at: Doubles,
     distances: Doubles,

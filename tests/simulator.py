@@ -55,7 +55,7 @@ def simulate(meshes, seed=0, layout="touching", rows=480, noise=1.0):
     """
     rng = np.random.default_rng(seed)
     sizes = [np.linalg.norm(np.ptp(mesh.points, axis=0)) for mesh in meshes] or [0.2]
-    width = max(np.linalg.norm(sizes) * (0.6 if layout == "bin" else 0.9), 1.2 * max(sizes))
+    width = max(np.linalg.norm(sizes) * (0.7 if layout == "bin" else 0.9), 1.2 * max(sizes))
     poses = _pile(meshes, layout, width, rng)
     if layout == "bin":
         half, elevation = width / 2, rng.uniform(70, 88)
@@ -68,7 +68,8 @@ def simulate(meshes, seed=0, layout="touching", rows=480, noise=1.0):
         fixtures = [_slab((-1.5 * width, -1.5 * width, 0), (1.5 * width, 1.2 * width, 0))]
     away = Rotation.from_euler("xz", [-elevation, rng.uniform(-20, 20)], degrees=True)
     distance = width * rng.uniform(1.3, 1.6) * (1.3 if layout == "apart" else 1)
-    view = look_at(away.apply([0, -distance, 0]), (0, 0, 0.05 * width))
+    middle = np.array([0, 0, max(poses[:, 2, 3], default=0) / 2])
+    view = look_at(middle + away.apply([0, -distance - middle[2], 0]), middle)
     return photograph(meshes, poses, fixtures, view, rng, rows, noise)
 
 
@@ -156,7 +157,7 @@ def _sensed(depth, camera, rng, noise):
     ragged = ndimage.map_coordinates(depth, jitter, order=0, mode="nearest")
     depth = np.where(seen & (ragged > 0), ragged, np.where(seen, depth, 100 * working))
     slope = np.hypot(*np.gradient(depth)) * camera.fx / depth
-    seen &= (slope < 6 + 2 * smooth(1.5)) & (smooth(7 * scale) < 2.7)  # grazing rays, dark spots
+    seen &= (slope < 6 * 1.3 ** smooth(1.5)) & (smooth(7 * scale) < 2.7)  # grazing rays, dark spots
     error = 0.0008 * smooth(1.2) + 0.0008 * smooth(12 * scale)
     step = 0.0028 * noise  # of disparity, which is what is measured
     disparity = np.rint((working / depth + noise * error) / step) * step

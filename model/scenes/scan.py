@@ -1,0 +1,72 @@
+"""A scan made ready for splitting and locating: thinned, with normals and its supports."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.kernel import Doubles, Indices
+from ..geometry.summary import Summary, measure
+from ..shape import Shape
+from .patches import Surface, flat_patches, local_surface
+from .sight import looks_seen_from, towards
+from .supports import Mask, Plane, large_planes, lying_on, supports
+from .thinning import thin
+
+_FEWEST = 32
+_MESH_POINTS = 200_000
+_NOISIEST = 0.2  # noise over spacing, past which a scan is thinned further
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Arrays have a row for each thinned point, in the file's coordinates and unit."""
+
+    summary: Summary
+    cloud: Doubles  # before thinning: the file's points, or a sample of its mesh
+    owner: Indices  # the thinned point that stands for each of `cloud`
+    points: Doubles
+    normals: Doubles  # outwards; a best guess where there is no viewpoint
+    neighbours: Indices
+    spacing: Doubles
+    noise: Doubles
+    patches: Indices  # nearly flat pieces; -1 for a stray point
+    viewpoint: Doubles | None
+    planes: list[Plane]  # all that are large, largest first
+    supports: list[Plane]  # tables, floors and walls, facing the objects
+    background: Mask  # on a support
+
+
+def prepare_scan(shape: Shape) -> Scan:
+    """The viewpoint is the stated one, else the origin if the cloud looks seen from there."""
+    summary, (cloud,) = measure(shape, _MESH_POINTS)
+    surface, misfit, owner, counts = _thinned(cloud)
+    points, normals = surface.points, surface.normals
+    patches = flat_patches(surface, misfit)
+    planes = large_planes(surface, patches)
+    stated = shape.viewpoint
+    eye: Doubles | None = np.zeros(3) if stated is None else stated
+    found = supports(planes, points, counts, eye)
+    if stated is None and not looks_seen_from(np.zeros(3), surface, bool(found)):
+        eye, found = None, supports(planes, points, counts, None)
+    background = lying_on(found, patches)
+    outwards = points - points.mean(axis=0) if eye is None else towards(eye, points)
+    normals[np.einsum("ij,ij->i", normals, outwards) < 0] *= -1
+    return Scan(summary, cloud, owner, *surface, patches, eye, planes, found, background)
+
+
+def _thinned(cloud: Doubles) -> tuple[Surface, Doubles, Indices, Doubles]:
+    crowd, result = max(math.sqrt(len(cloud)) / 60, 1.2), None
+    for _ in range(4):
+        points, owner, counts = thin(cloud, crowd)
+        if len(points) < _FEWEST // 2:
+            break
+        surface, misfit = local_surface(points, counts)
+        result = surface, misfit, owner, counts
+        if np.median(surface.noise / surface.spacing) < _NOISIEST or len(points) < 2000:
+            break
+        crowd *= 3
+    if result is None or len(cloud) < _FEWEST:
+        raise InputError(f"A scan needs at least {_FEWEST} distinct points. Send a denser one.")
+    return result

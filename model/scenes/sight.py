@@ -1,0 +1,97 @@
+"""What a sensor saw in each direction, and where it stood."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..geometry.kernel import Doubles, kernel
+from ..matching.surfaces.vectors import Vector, cross, dot, minus, put, row, unit
+from .patches import Surface
+
+_WIDEST = 1024  # pixels
+_HIDDEN = 0.004  # the share of a single view that may seem hidden from its own sensor
+_TRIED = 6000  # points by which a viewpoint is judged
+
+
+class RangeImage(NamedTuple):
+    """The nearest range in each direction, in an equal-area projection of the whole sphere."""
+
+    frame: Doubles  # rows: the eye, three axes, and (left, top, pixel) of the image
+    ranges: Doubles  # inf where nothing was seen
+
+
+def range_image(points: Doubles, spacing: Doubles, eye: Doubles) -> RangeImage:
+    return RangeImage(*_draw(points, spacing, eye))
+
+
+@kernel
+def _project(frame: Doubles, point: Vector) -> Vector:
+    ray = minus(point, row(frame, 0))
+    length = math.sqrt(dot(ray, ray)) + 1e-300
+    scale = math.sqrt(2 / (1.0001 + dot(ray, row(frame, 3)) / length)) / length
+    u, v = scale * dot(ray, row(frame, 1)), scale * dot(ray, row(frame, 2))
+    return (u - frame[4, 0]) / frame[4, 2], (v - frame[4, 1]) / frame[4, 2], length
+
+
+@kernel
+def _draw(points: Doubles, spacing: Doubles, eye: Doubles) -> tuple[Doubles, Doubles]:
+    frame, behind = np.zeros((5, 3)), (0.0, 0.0, 0.0)
+    put(frame, 0, (eye[0], eye[1], eye[2]))
+    for i in range(len(points)):
+        behind = minus(behind, unit(minus(row(points, i), row(frame, 0))))
+    put(frame, 3, unit(minus((0.0, 0.0, 0.0), behind)))
+    put(frame, 1, unit(cross(row(frame, 3), minus(row(points, 0), row(frame, 0)))))
+    put(frame, 2, cross(row(frame, 3), row(frame, 1)))
+    frame[4, 2] = 1
+    left, right, top, bottom, pixel = 2.0, -2.0, 2.0, -2.0, 0.0
+    for i in range(len(points)):
+        u, v, length = _project(frame, row(points, i))
+        left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
+        pixel += 1.3 * min(spacing[i] / length, 0.2) / len(points)
+    pixel = max(pixel, max(right - left, bottom - top) / _WIDEST, 1e-12)
+    put(frame, 4, (left - 1.5 * pixel, top - 1.5 * pixel, pixel))
+    ranges = np.full((int((right - left) / pixel) + 4, int((bottom - top) / pixel) + 4), np.inf)
+    for i in range(len(points)):
+        u, v, length = _project(frame, row(points, i))
+        ranges[int(u), int(v)] = min(ranges[int(u), int(v)], length)
+    return frame, ranges
+
+
+@kernel
+def clearance(frame: Doubles, ranges: Doubles, point: Vector) -> float:
+    """How far past a point the sensor saw: negative where it is hidden, inf for no reading."""
+    u, v, length = _project(frame, point)
+    inside = 0 <= u < ranges.shape[0] and 0 <= v < ranges.shape[1]
+    return ranges[int(u), int(v)] - length if inside else np.inf
+
+
+@kernel
+def _hidden(points: Doubles, spacing: Doubles, frame: Doubles, ranges: Doubles) -> np.ndarray:
+    """Which of an image's own points lie well behind their pixel and the four beside it."""
+    hidden = np.empty(len(points), np.bool_)
+    for i in range(len(points)):
+        x, y, length = _project(frame, row(points, i))
+        u, v = int(x), int(y)
+        beside = max(ranges[u - 1, v], ranges[u + 1, v], ranges[u, v - 1], ranges[u, v + 1])
+        hidden[i] = max(ranges[u, v], beside) < length - 2 * spacing[i]
+    return hidden
+
+
+def hidden_from(eye: Doubles, points: Doubles, spacing: Doubles) -> np.ndarray:
+    return _hidden(points, spacing, *_draw(points, spacing, eye))
+
+
+def towards(eye: Doubles, points: Doubles) -> Doubles:
+    rays = eye - points
+    return rays / (np.sqrt(np.einsum("ij,ij->i", rays, rays))[:, None] + 1e-300)
+
+
+def looks_seen_from(eye: Doubles, surface: Surface, surrounding: bool) -> bool:
+    """Nothing is hidden from there, or edge on. Only a room may be `surrounding` its sensor."""
+    rays = towards(eye, surface.points)
+    return bool(
+        (surrounding or np.linalg.norm(rays.mean(axis=0)) > 0.7)
+        and np.median(np.abs(np.einsum("ij,ij->i", rays, surface.normals))) > 0.15
+        and hidden_from(eye, surface.points, surface.spacing).mean() < _HIDDEN
+    )

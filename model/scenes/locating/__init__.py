@@ -1,0 +1,1 @@
+"""Which models are in a scan, how many times, and in which pose."""

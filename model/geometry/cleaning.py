@@ -3,12 +3,74 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import InputError
+from .global_frame import canonical, clumped
 from .kernel import Doubles, Floats, kernel
 from .neighbours import has_company, nearest
 from .sampling import mix, scatter
 
+MIN_POINTS = 32
+MAX_CLEANED = 20_000  # points that `cleaned` keeps
+_STRAY_SPACINGS = 4.0
+_LEAST_RADIUS = 1e-70
 _PROBES = 64  # points whose neighbours give the cloud's spacing
 _LEAST_REACH = 0.1  # in RMS radii: a scan's sparse side is no stray, however dense the rest
+
+
+def cleaned(points: Doubles) -> Doubles:
+    """At most MAX_CLEANED of the distinct (n, 3) points, without strays."""
+    cloud = distinct(points)
+    if cloud.shape[1] < MIN_POINTS:
+        raise InputError(
+            f"The cloud has {cloud.shape[1]} distinct points, and needs {MIN_POINTS}. "
+            "Send a denser one."
+        )
+    cloud = drop_far(np.ascontiguousarray(draw(cloud.T, MAX_CLEANED).T))
+    kept = without_strays(canonical(cloud), _STRAY_SPACINGS)
+    if len(kept) < MIN_POINTS // 2 or cloud[:, kept].var(axis=1).sum() < _LEAST_RADIUS**2:
+        raise clumped()
+    return np.ascontiguousarray(cloud.T[kept])
+
+
+def draw(points: Doubles, count: int) -> Doubles:
+    """At most `count` rows, in their order, and the same ones each time."""
+    if len(points) <= count:
+        return points
+    return points[np.sort(np.random.default_rng(0).choice(len(points), count, replace=False))]
+
+
+@kernel
+def ends_plainly(points: Doubles, centroid: tuple[float, float, float]) -> bool:
+    """A quick sign that cleaning would leave the radius of (n, 3) points as it is.
+
+    The farthest point has company, and no empty shell parts the outer tenth from the rest.
+    """
+    n, farthest, widest, total = len(points), 0, 0.0, 0.0
+    squares = np.empty(n)
+    for i in range(n):
+        x, y, z = points[i, 0] - centroid[0], points[i, 1] - centroid[1], points[i, 2] - centroid[2]
+        squares[i] = square = x * x + y * y + z * z
+        total += square
+        if square > widest:
+            farthest, widest = i, square
+    if not widest > _LEAST_RADIUS**2:
+        return True
+    reach = max(_LEAST_REACH**2, 150 / n) * total / n  # some four spacings of an even sample
+    shells, company = np.zeros(17, np.int64), 0
+    for i in range(n):
+        shells[int(16 * np.sqrt(squares[i] / widest))] += 1
+        gap = 0.0
+        for axis in range(3):
+            gap += (points[i, axis] - points[farthest, axis]) ** 2
+        company += 0 < gap <= reach
+    outer = shells[16]
+    for shell in range(15, 3, -1):
+        outer += shells[shell]
+        if not shells[shell]:
+            break
+        if outer > n // 10:
+            return company >= 2 + 2 * n // MAX_CLEANED
+    return False
 
 
 @kernel

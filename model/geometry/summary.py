@@ -1,28 +1,40 @@
 """What was read, in the file's own coordinates, and the points that stand for it."""
 
 import math
-from typing import Literal, TypedDict
+from contextlib import suppress
+from typing import Literal
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from ..errors import InputError
+from ..responses import response
 from ..shape import Shape, Unit
+from .cleaning import MIN_POINTS, cleaned, ends_plainly
 from .kernel import Doubles, Indices, kernel
 from .surface import sample_surface, triangle_areas
 
 _RANGE = 1e60  # squared areas of anything larger, or smaller than its inverse, leave float64
+_MARGIN = 1.02  # since a large cloud is cleaned by a sample, which misses its very tips
 
 
+@response
 class Summary(TypedDict):
+    """What was read, in the file's own coordinates."""
+
     format: str
     kind: Literal["cloud", "mesh"]
     points: int
+    """A cloud's points that were not dropped, or a mesh's vertices."""
     dropped_points: int
+    """Points that are no measurements: not finite, without a return, withheld, noise or sky."""
     faces: int
+    """Triangles."""
     surface_area: float | None
     bbox_min: list[float]
     bbox_max: list[float]
-    size: float  # diameter of the sphere about the centroid that just holds the shape
+    size: float
+    """Twice the greatest distance from the centroid, in any pose. A cloud's strays do not count."""
     units: Unit | None
 
 
@@ -42,7 +54,7 @@ def measure(shape: Shape, count: int, seeds: range = range(1)) -> tuple[Summary,
         points = points * [1, 1, shape.height_scale]
     area = None
     if faces is None:
-        centroid, samples = _mean(points), [points for _ in seeds]
+        size, samples = _cloud_size(points), [points for _ in seeds]
     else:
         areas = triangle_areas(points, faces)
         area = float(areas.sum())
@@ -50,7 +62,7 @@ def measure(shape: Shape, count: int, seeds: range = range(1)) -> tuple[Summary,
             raise InputError(
                 "The mesh's faces have no area. Export it again, or send its points alone."
             )
-        centroid = _surface_centroid(points, faces, areas)
+        size = 2 * _radius(points, used, _surface_centroid(points, faces, areas))
         samples = [sample_surface(points, faces, areas, count, seed) for seed in seeds]
     summary = Summary(
         format=shape.format,
@@ -61,10 +73,24 @@ def measure(shape: Shape, count: int, seeds: range = range(1)) -> tuple[Summary,
         surface_area=area,
         bbox_min=low.tolist(),
         bbox_max=high.tolist(),
-        size=2 * _radius(points, used, centroid),
+        size=size,
         units=shape.units,
     )
     return summary, samples
+
+
+def _cloud_size(points: Doubles) -> float:
+    """Of the points that lie no farther out than what is left once strays are gone."""
+    centroid = _mean(points)
+    if len(points) >= MIN_POINTS and not ends_plainly(points, centroid):
+        with suppress(InputError):  # too few points to tell a stray by
+            body = cleaned(points)
+            centre = body.mean(axis=0)
+            reach = _MARGIN**2 * np.square(body - centre).sum(axis=1).max()
+            offsets = points - centre
+            points = points.compress(np.einsum("ij,ij->i", offsets, offsets) <= reach, axis=0)
+            centroid = _mean(points)
+    return 2 * _radius(points, np.ones(len(points), bool), centroid)
 
 
 @kernel

@@ -1,11 +1,12 @@
 """Finding files in a user's folders."""
 
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
-from .formats import FORMATS
+from .formats import sweeps
+from .formats.names import MODULES, is_litter, suffix_of
 from .formats.signature import is_depth_image
-
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir"}
+from .formats.wrappers import shapes_among
 
 
 def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
@@ -14,7 +15,7 @@ def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
         return []
     found = []
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name.lower() in _LITTER:
+        if is_litter(path.name):
             continue
         if path.is_dir():
             found += files_in(path, above | {real})
@@ -24,8 +25,19 @@ def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
 
 
 def is_shape(path: Path) -> bool:
-    suffix = path.suffix[1:].lower()
-    if suffix == "png":  # most are textures and previews
+    """By its name. Most PNG, .bin and ZIP files are something else, so those are looked into."""
+    suffix = suffix_of(path.name.lower().removesuffix(".gz"))
+    if path.suffix.lower() == ".gz" or suffix not in ("png", "bin", "zip"):
+        return suffix in MODULES
+    try:
+        if suffix == "zip":
+            with ZipFile(path) as archive:
+                found = shapes_among(archive.namelist(), lambda _: b"")
+            return len(found) == 1 and suffix_of(found[0]) != "txt"
         with path.open("rb") as file:
-            return is_depth_image(file.read(32))
-    return suffix in FORMATS
+            head = file.read(sweeps.HEAD)
+    except (OSError, BadZipFile, ValueError, NotImplementedError):
+        return True  # so that reading it says what is wrong
+    if suffix == "png":
+        return is_depth_image(head)
+    return bool(sweeps.certain_width(head, path.stat().st_size))

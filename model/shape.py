@@ -1,6 +1,6 @@
 """A point cloud or triangle mesh as its file gave it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -75,6 +75,15 @@ class Shape:
         faces = np.require(faces, np.int32, ["C", "A", "W"])
         return cls(kept, faces, format, units, count - len(kept), kept=whole)
 
+    def without(self, dropped: NDArray[np.bool_]) -> Self:
+        """A cloud less some of its points, which are counted as dropped."""
+        if not dropped.any():
+            return self
+        kept = np.ones(len(dropped), bool) if self.kept is None else self.kept.copy()
+        kept[kept] = ~dropped
+        points = self.points.compress(~dropped, axis=0)
+        return replace(self, points=points, dropped_points=len(kept) - len(points), kept=kept)
+
 
 def conversion(source: Unit | None, target: Unit | None) -> float:
     """The factor from one unit to another. An unknown unit is taken to be the other."""
@@ -96,4 +105,4 @@ def _finite_points(points: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.b
     if finite.all():
         return array, None
     rows = finite[:, 0] & finite[:, 1] & finite[:, 2]
-    return array[rows], rows
+    return array.compress(rows, axis=0), rows

@@ -4,38 +4,20 @@ from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError, LimitError, UnknownFormatError
 from ..limits import Limits
 from ..shape import Shape, Unit
-from .options import Intrinsics, check_options
-from .signature import sniff
+from . import foreign
+from .names import MODULES, suffix_of
+from .no_returns import without_no_returns
+from .options import Intrinsics, Viewpoint, check_options
+from .signature import GZIP, ZIP, sniff
 from .units import refuse_degrees
 
-_MODULES = {
-    "ply": "ply",
-    "obj": "obj",
-    "stl": "stl",
-    "off": "off",
-    "coff": "off",
-    "glb": "gltf",
-    "gltf": "gltf",
-    "3mf": "threemf",
-    "step": "step",
-    "stp": "step",
-    "iges": "step",
-    "igs": "step",
-    "png": "depth",
-    "pcd": "pcd",
-    "las": "las",
-    "laz": "las",
-    "e57": "e57",
-    "npy": "arrays",
-    "npz": "arrays",
-    **dict.fromkeys(("xyz", "xyzn", "xyzrgb", "pts", "csv", "tsv", "asc", "txt"), "table"),
-}
-FORMATS: tuple[str, ...] = tuple(_MODULES)
-_PLAIN = {"ply", "obj", "stl", "off", "arrays", "table"}
+FORMATS: tuple[str, ...] = tuple(MODULES)
+_PLAIN = {"ply", "obj", "stl", "off", "ptx", "sweeps", "arrays", "table"}
 _DEFAULT_LIMITS = Limits()
 
 
@@ -47,7 +29,7 @@ def read(
     units: Unit | None = None,
     intrinsics: Intrinsics | None = None,
     depth_unit: float | None = None,
-    viewpoint: tuple[float, float, float] | None = None,
+    viewpoint: Viewpoint | None = None,
     limits: Limits = _DEFAULT_LIMITS,
 ) -> Shape:
     """Read a file, or raise an `InputError` that names the cause and the remedy.
@@ -58,16 +40,16 @@ def read(
     """
     limits.check("upload_bytes", len(data))
     check_options(units, intrinsics, depth_unit, viewpoint)
-    if not data:
-        raise InputError("The file is empty. Export it again, and check that it is sent whole.")
-    data = bytes(data)
-    format = _choose_format(data, format, name)
-    reader = import_module(f".{_MODULES[format]}", __name__)
+    data, format = unwrapped(bytes(data), format, name, limits)
+    reader = import_module(f".{MODULES[format]}", __name__)
     camera = (intrinsics, depth_unit) if format == "png" else ()
     with np.errstate(all="ignore"):
         try:
             shape: Shape = reader.read(data, format, limits, *camera)
-        except (LimitError, UnknownFormatError, MemoryError):
+        except (UnknownFormatError, MemoryError):
+            raise
+        except LimitError:
+            foreign.refuse_content(data)
             raise
         except InputError:
             _refuse_other_format(data, format)
@@ -80,15 +62,47 @@ def read(
                 "export it again."
             ) from error
         if not len(shape.points):
-            raise InputError("The file holds no finite points. Check what was selected for export.")
-        limits.check("points", len(shape.points) + shape.dropped_points)
-        if shape.faces is not None:
-            limits.check("faces", len(shape.faces))
-        elif _MODULES[format] != "arrays":
+            raise InputError(
+                "The file holds no finite points that are measurements. Check what was selected "
+                "for export."
+            )
+        shape = _finished(shape, units, viewpoint, limits)
+        if shape.faces is None and MODULES[format] not in ("arrays", "depth"):
             refuse_degrees(shape.points)
-    if viewpoint is not None:
-        shape = replace(shape, viewpoint=np.array(viewpoint, np.float64))
-    return replace(shape, units=units) if units and not shape.units else shape
+    return shape
+
+
+def from_arrays(
+    points: ArrayLike,
+    faces: ArrayLike | None = None,
+    *,
+    format: str,
+    units: Unit | None = None,
+    viewpoint: Viewpoint | None = None,
+    limits: Limits = _DEFAULT_LIMITS,
+) -> Shape:
+    """The shape that `read` would give for a file of these (n, 3) points and (m, 3) triangles."""
+    check_options(units, None, None, viewpoint)
+    shape = Shape.cloud(points, format) if faces is None else Shape.mesh(points, faces, format)
+    with np.errstate(all="ignore"):
+        return _finished(shape, units, viewpoint, limits)
+
+
+def unwrapped(
+    data: bytes, format: str | None, name: str | None, limits: Limits = _DEFAULT_LIMITS
+) -> tuple[bytes, str]:
+    """The bytes that a reader takes, out of their gzip or ZIP, and their format."""
+    chosen = _choose_format(data, format, name)
+    if MODULES[chosen] != "wrappers":
+        return data, chosen
+    from .wrappers import unwrap
+
+    if not data.startswith((GZIP, ZIP)):  # a browser or a proxy unpacked it, and kept its name
+        return data, _inner_format(data, None, (name or "").rpartition(".")[0])
+    inner = _named_format(format) if format else None
+    inner = None if inner and MODULES[inner] == "wrappers" else inner
+    data, name = unwrap(data, inner, name, limits)
+    return data, _inner_format(data, inner, name)
 
 
 def is_plain(data: bytes, *, format: str | None = None, name: str | None = None) -> bool:
@@ -96,12 +110,13 @@ def is_plain(data: bytes, *, format: str | None = None, name: str | None = None)
 
     Its time and memory then follow the file's size.
     """
-    family = _MODULES[_choose_format(data, format, name)] if data else "table"
-    return family in _PLAIN and not data.startswith(b"PK")
+    if data.startswith((b"PK", GZIP)):
+        return False
+    return not data or MODULES[_choose_format(data, format, name)] in _PLAIN
 
 
 def is_table(format: str) -> bool:
-    return _MODULES.get(format) == "table"
+    return MODULES.get(format) == "table"
 
 
 def warm_up() -> None:
@@ -111,24 +126,69 @@ def warm_up() -> None:
     kernels.warm_up()
 
 
+def _finished(
+    shape: Shape, units: Unit | None, viewpoint: Viewpoint | None, limits: Limits
+) -> Shape:
+    limits.check("points", len(shape.points) + shape.dropped_points)
+    if shape.faces is not None:
+        limits.check("faces", len(shape.faces))
+    elif shape.format != "png":
+        shape = without_no_returns(shape)
+    if viewpoint is not None:
+        shape = replace(shape, viewpoint=np.array(viewpoint, np.float64))
+    return replace(shape, units=units) if units and not shape.units else shape
+
+
+def _named_format(format: str) -> str:
+    chosen = format.strip().lower().rpartition(".")[2]
+    if chosen not in MODULES:
+        foreign.refuse_suffix(chosen)
+        raise _unknown(f"The format {format[:40]!r} is not known.")
+    return chosen
+
+
 def _choose_format(data: bytes, format: str | None, name: str | None) -> str:
-    if format:
-        chosen = format.strip().lower().removeprefix(".")
-        problem = f"The format {format[:40]!r} is not known."
-    else:
-        _, dot, suffix = (name or "").strip().lower().rpartition(".")
-        chosen = suffix if dot and suffix in _MODULES else sniff(data) or ""
-        problem = "Neither the file's name nor its content shows a known format."
-    if chosen not in _MODULES:
-        raise UnknownFormatError(f"{problem} Give `format` as one of: {', '.join(FORMATS)}.")
-    if _MODULES[chosen] == "table":  # most text formats would pass for a table with a title
+    if not data:
+        raise InputError("The file is empty. Export it again, and check that it is sent whole.")
+    suffix = suffix_of(name)
+    chosen = _named_format(format) if format else suffix
+    if chosen == "bin" and not format:  # which names all kinds of data
+        chosen = sniff(data) or chosen
+    elif chosen not in MODULES:
+        chosen = sniff(data, tables=False) or ""
+        if MODULES.get(chosen) in (None, "wrappers") or suffix == "ifc":  # IFC is written as STEP
+            foreign.refuse_suffix(suffix)
+            foreign.refuse_content(data)
+        chosen = chosen or sniff(data) or ""
+        if not chosen:
+            raise _unknown("Neither the file's name nor its content shows a known format.")
+    if data.startswith(GZIP):
+        return "gz"
+    if data.startswith(ZIP) and MODULES[chosen] not in ("threemf", "arrays"):
+        found = sniff(data)
+        return found if found and (found == "zip" or MODULES[chosen] == "wrappers") else chosen
+    if MODULES[chosen] == "table":  # most text formats would pass for a table with a title
         _refuse_other_format(data, chosen)
     return chosen
 
 
+def _inner_format(data: bytes, format: str | None, name: str) -> str:
+    wrapped_name = MODULES.get(suffix_of(name)) == "wrappers"
+    chosen = _choose_format(data, format, None if wrapped_name else name)
+    if MODULES[chosen] == "wrappers":
+        raise InputError("The archive holds another archive. Unpack it, and send the shape's file.")
+    return chosen
+
+
+def _unknown(problem: str) -> UnknownFormatError:
+    return UnknownFormatError(f"{problem} Give `format` as one of: {', '.join(FORMATS)}.")
+
+
 def _refuse_other_format(data: bytes, format: str) -> None:
     found = sniff(data, tables=False)
-    if found and _MODULES[found] != _MODULES[format]:
+    if not found:
+        foreign.refuse_content(data)
+    elif MODULES[found] != MODULES[format]:
         raise InputError(
             f"The file was sent as {format.upper()}, but its content is {found.upper()}. "
             f"Rename it to .{found}, or give format={found}."

@@ -1,4 +1,4 @@
-"""The ZIP archives that hold 3MF and NPZ."""
+"""The ZIP archives that hold 3MF, NPZ or a shape with its side files."""
 
 from collections.abc import Iterator
 from io import BytesIO
@@ -14,7 +14,7 @@ class Archive:
     def __init__(self, data: bytes, limits: Limits) -> None:
         try:
             self._zip = ZipFile(BytesIO(data))
-        except BadZipFile as error:
+        except (BadZipFile, ValueError, NotImplementedError) as error:
             raise InputError(
                 "The file is not a whole ZIP archive. It is cut off or of another format: copy or "
                 "export it again."
@@ -22,6 +22,9 @@ class Archive:
         self._limits = limits
         self._unpacked = 0
         self.names = self._zip.namelist()
+
+    def size(self, name: str) -> int:
+        return self._zip.getinfo(name).file_size
 
     def chunks(self, name: str, size: int = 1 << 20) -> Iterator[bytes]:
         member = self._zip.getinfo(name)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
 from .binary import require_records
 from .faults import cut_off, missing_extra
-from .scene import rotations
 
 _CARTESIAN = "cartesianX", "cartesianY", "cartesianZ", "cartesianInvalidState"
 _SPHERICAL = "sphericalRange", "sphericalAzimuth", "sphericalElevation", "sphericalInvalidState"
@@ -50,7 +50,8 @@ def _read_scan(file: Any, scan: Any, points: NDArray[np.float64]) -> None:
     present = ScanHeader(scan).point_fields
     names = _CARTESIAN if _CARTESIAN[0] in present else _SPHERICAL
     fields, buffers = file.make_buffers([name for name in names if name in present], _BLOCK)
-    turn = rotations(np.array([_pose(scan, "rotation", "xyzw")]))[0]
+    quaternion = _pose(scan, "rotation", "xyzw")
+    turn = Rotation.from_quat(quaternion).as_matrix() if any(quaternion) else np.eye(3)
     move = np.array(_pose(scan, "translation", "xyz"))
     reader, at = scan["points"].reader(buffers), 0
     try:

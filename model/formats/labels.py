@@ -3,18 +3,16 @@
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..shape import Shape
-from . import is_table, ply
+from . import is_table, ply, table, unwrapped
+from .encoding import utf8
 from .kernels import EMPTY
 from .layout import find_layout, spelled
-from .signature import utf8
-from .text import blocks
 
 _NAMES = re.compile(
     r"\W*(?:scalar[_ ]?)?(?:part|label|pid|seg|segment|class|classification)s?"
@@ -26,8 +24,9 @@ _COMMENT = re.compile(rb'comment label (\d+) ("(?:[^"\\\n]|\\["\\bfnrt]|\\u[0-9a
 
 def read_labels(data: bytes, shape: Shape) -> tuple[bool, NDArray[np.str_]]:
     """Whether they are the triangles', and a name or number for each. An empty one is no label."""
+    data, _ = unwrapped(data, shape.format, None)
     if is_table(shape.format):
-        return False, _one_each(_last_column(data), len(shape.points))
+        return False, matched(_last_column(data), shape, False)
     found = ply.column(data, _NAMES) if shape.format == "ply" else None
     if not found:
         raise InputError(
@@ -51,18 +50,13 @@ def matched(labels: NDArray[np.str_], shape: Shape, on_faces: bool) -> NDArray[n
     """The labels of the points or triangles that the shape kept."""
     if shape.kept is not None and len(labels) == len(shape.kept):
         labels = labels[shape.kept]
-    return _one_each(
-        labels, len(shape.faces if on_faces and shape.faces is not None else shape.points)
-    )
-
-
-def _one_each(labels: Sequence[str] | NDArray[np.str_], count: int) -> NDArray[np.str_]:
+    count = len(shape.faces if on_faces and shape.faces is not None else shape.points)
     if len(labels) != count:
         raise InputError(
             f"There are {len(labels):,} part labels for {count:,} points or triangles. Give each "
             "one, with -1 where its part is not known."
         )
-    return np.asarray(labels)
+    return labels
 
 
 def _last_column(data: bytes) -> NDArray[np.str_]:
@@ -73,18 +67,16 @@ def _last_column(data: bytes) -> NDArray[np.str_]:
     heads = [i for i, name in enumerate(layout.header or ()) if _NAMES.fullmatch(name.strip())]
     if not heads and (layout.header or width % 3 != 1):  # more columns are normals and colours
         raise InputError("The table has no part labels. Add them as a column named `label`.")
-    column, skipped, found = heads[0] if heads else width - 1, layout.skipped, []
-    for block in blocks(data, layout.dialect):
-        rows, skipped = block[skipped:], max(skipped - len(block), 0)
-        rows = rows[rows.end - rows.first > max(column, *layout.columns)]
-        places = rows.first[:, None] + layout.columns
-        finite = (rows.kinds[places] < EMPTY) & np.isfinite(rows.values[places])
-        fields = rows.first[finite.all(axis=1)] + column
+    column, found = heads[0] if heads else width - 1, []
+    for rows in table.Body(layout).read(data):
+        present = rows.end - rows.first > column
+        fields = rows.first[present] + column
         numbers = rows.kinds[fields] < EMPTY
         labels = np.empty(len(fields), object)
         labels[numbers] = named(rows.values[fields[numbers]], {})
         labels[~numbers] = [_word(rows.text(field)) for field in fields[~numbers]]
-        found.append(labels)
+        found.append(np.full(len(rows), "", object))
+        found[-1][present] = labels
     return np.concatenate(found).astype(str)
 
 

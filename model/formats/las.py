@@ -1,11 +1,9 @@
 """LAS and LAZ."""
 
-import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from io import BytesIO
-from typing import Any
 
 import laspy
 import numpy as np
@@ -13,27 +11,22 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..limits import Limits
-from ..shape import METRES, Shape, Unit
+from ..shape import Shape
 from .binary import is_padding, require_records, strided
 from .faults import damaged, surplus
+from .reference_systems import axes_of
 from .units import degrees_error
 
-_MODEL_TYPE, _GEOGRAPHIC_SYSTEM, _PROJECTED_SYSTEM, _UNIT, _HEIGHT_UNIT = (
-    1024,
-    2048,
-    3072,
-    3076,
-    4099,
-)
-_EPSG_UNITS: dict[int, Unit] = {1025: "mm", 1033: "cm", 9001: "m", 9002: "ft", 9003: "us-ft"}
-_WKT_UNIT = re.compile(r'\b(?:LENGTH)?UNIT\["([^"]*)",\s*(\d+\.?\d*)')
+_NOISE = np.isin(np.arange(256), (7, 18))  # by class: low and high noise
 _UNCHUNKED = 1  # among LASzip's compressors
 _BLOCK_BYTES = 1 << 25
+Records = NDArray[np.uint8]  # (points, bytes)
 
 
 def read(data: bytes, format: str, limits: Limits) -> Shape:
     _check_header(data)
-    layers = laspy.DecompressionSelection.base() | laspy.DecompressionSelection.Z
+    layer = laspy.DecompressionSelection
+    layers = layer.base() | layer.Z | layer.CLASSIFICATION | layer.FLAGS
     with laspy.open(BytesIO(data), decompression_selection=layers) as reader:
         header = reader.header
         count = header.point_count
@@ -43,21 +36,31 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
             records = _unpacked(data, reader)
         else:
             records = _stored(data, header)
-        points, at = np.empty((count, 3)), 0
+        points, void, at = np.empty((count, 3)), np.empty(count, bool), 0
         for block in records:
+            steps, rows = block[:, :12].view("<i4"), slice(at, at + len(block))
             for axis in range(3):
-                column = block[:, axis] * header.scales[axis]
-                np.add(column, header.offsets[axis], out=points[at : at + len(block), axis])
+                column = steps[:, axis] * header.scales[axis]
+                np.add(column, header.offsets[axis], out=points[rows, axis])
+            void[rows] = _is_void(block, header)
             at += len(block)
     if at < count:
         raise damaged(f"The LAZ declares {count:,} points but holds {at:,}")
-    geographic, units = _reference_system([*header.vlrs, *(header.evlrs or [])])
-    if geographic and count and np.abs(points[0, :2]).max() <= 360:  # else it is mislabelled
+    if count and void.all():
+        raise InputError("Every point is withheld or classed as noise. Export the other points.")
+    axes = axes_of([*header.vlrs, *(header.evlrs or [])])
+    if axes.degrees and count and np.abs(points[void.argmin(), :2]).max() <= 360:  # or mislabelled
         raise degrees_error("The file's reference system has longitude and latitude for x and y")
-    shape = Shape.cloud(points, format, units[0] if units else None)
-    if len({unit.removeprefix("us-") for unit in units}) > 1:
-        return replace(shape, height_scale=METRES[units[1]] / METRES[units[0]])
-    return shape
+    points[void] = np.nan
+    return replace(Shape.cloud(points, format, axes.unit), height_scale=axes.height_scale)
+
+
+def _is_void(records: Records, header: laspy.LasHeader) -> NDArray[np.bool_]:
+    """Which points are withheld, which the standard counts as deleted, or classed as noise."""
+    flags = records[:, 15]
+    if header.point_format.id >= 6:
+        return (flags & 0b100 > 0) | _NOISE.take(records[:, 16])
+    return (flags >= 0x80) | _NOISE.take(flags & 0b11111)
 
 
 def _check_header(data: bytes) -> None:
@@ -77,23 +80,23 @@ def _check_header(data: bytes) -> None:
                 raise InputError("The file lacks its last records. It is cut off: copy it again.")
 
 
-def _stored(data: bytes, header: laspy.LasHeader) -> Iterator[NDArray[np.int32]]:
+def _stored(data: bytes, header: laspy.LasHeader) -> Iterator[Records]:
     start, count, size = header.offset_to_point_data, header.point_count, header.point_format.size
     end = require_records(data, start, count, size, "points")
     later = header.start_of_first_evlr, header.start_of_waveform_data_packet_record, len(data)
     stop = min(place for place in later if place >= end)
     if stop - end >= size and not is_padding(data, end, stop):
         raise surplus(f"{count:,} points")
-    records = strided(data, "<i4", start, count, size, 3)
+    records = strided(data, np.uint8, start, count, size, size)
     return (records[at : at + (1 << 14)] for at in range(0, count, 1 << 14))
 
 
-def _unpacked(data: bytes, reader: laspy.LasReader) -> Iterator[NDArray[np.int32]]:
+def _unpacked(data: bytes, reader: laspy.LasReader) -> Iterator[Records]:
     size = reader.header.point_format.size
     try:
         _check_chunks(data, reader)
         for block in reader.chunk_iterator(_BLOCK_BYTES // size):
-            yield strided(block.array.view(np.uint8).data, "<i4", 0, len(block), size, 3)
+            yield block.array.view(np.uint8).reshape(-1, size)
     except BaseException as error:
         if type(error).__name__ != "PanicException":  # Rust's, which is no `Exception`
             raise
@@ -140,43 +143,14 @@ def _check_chunks(data: bytes, reader: laspy.LasReader) -> None:
 
 
 def _check_layers(data: bytes, at: int, lengths: list[int], header: laspy.LasHeader) -> None:
-    """After its first point, a chunk gives its count and the sizes of the layers of x, y and z."""
+    """After its first point, a chunk gives its count and its layers' sizes. We read four."""
     total, size = 0, header.point_format.size
     for length in lengths:
-        if length >= size + 12:
-            count, *layers = struct.unpack_from("<III", data, at + size)
+        if length >= size + 20:
+            count, *layers = struct.unpack_from("<5I", data, at + size)
             if sum(layers) > length:
                 raise damaged("A chunk of the LAZ is shorter than it declares")
             total += count
         at += length
     if total != header.point_count:
         raise damaged(f"The LAZ declares {header.point_count:,} points but holds {total:,}")
-
-
-def _reference_system(records: list[Any]) -> tuple[bool, list[Unit]]:
-    """Whether x and y are degrees, and their unit and then that of z, as far as they are given."""
-    for record in records:
-        wkt = getattr(record, "string", "").upper()
-        if re.search(r"\bPROJ(?:CS|CRS)\b|\b(?:GEOCCS|LOCAL_CS)\b", wkt):
-            flat, *rest = re.split(r"\bVERT(?:_?CS|CRS)\b", wkt, maxsplit=1)
-            units = [unit for part in (flat, *rest) if (unit := _wkt_unit(part))]
-            return False, units if _wkt_unit(flat) else []
-        if re.search(r"\bGEOG(?:CS|CRS)\b", wkt):
-            return True, []
-    keys = {key.id: key.value_offset for each in records for key in getattr(each, "geo_keys", [])}
-    only_geographic = _GEOGRAPHIC_SYSTEM in keys and _PROJECTED_SYSTEM not in keys
-    if keys.get(_MODEL_TYPE, 2 if only_geographic else 1) == 2:
-        return True, []
-    if keys.get(_UNIT) not in _EPSG_UNITS:
-        return False, []
-    codes = keys[_UNIT], keys.get(_HEIGHT_UNIT)
-    return False, [_EPSG_UNITS[code] for code in codes if code in _EPSG_UNITS]
-
-
-def _wkt_unit(wkt: str) -> Unit | None:
-    """The last unit in a system's description is that of its axes."""
-    for name, metres in _WKT_UNIT.findall(wkt)[-1:]:
-        if "SURVEY" in name:  # some writers give it a factor of 1
-            return "us-ft"
-        return next((u for u, size in METRES.items() if abs(float(metres) / size - 1) < 1e-6), None)
-    return None

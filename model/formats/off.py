@@ -5,9 +5,9 @@ import re
 from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
+from .encoding import utf8
 from .faults import surplus
 from .polygons import Polygons
-from .signature import utf8
 from .text import XYZ, Lines, join_points
 
 _GAP = rb"(?:\s|#[^\r\n]*+)*+"

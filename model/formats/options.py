@@ -7,13 +7,14 @@ from ..errors import InputError
 from ..shape import UNITS, Unit
 
 Intrinsics = tuple[float, float, float, float]  # fx, fy, cx, cy, in pixels
+Viewpoint = tuple[float, float, float]
 
 
 def check_options(
     units: Unit | None,
     intrinsics: Intrinsics | None,
     depth_unit: float | None,
-    viewpoint: tuple[float, float, float] | None,
+    viewpoint: Viewpoint | None,
 ) -> None:
     if units is not None and units not in UNITS:
         raise InputError(f"The unit {units!r} is not known. Use one of: {', '.join(UNITS)}.")

@@ -12,8 +12,8 @@ from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
 from .binary import is_padding, require_records, stack_axes, strided
+from .encoding import decode, utf8
 from .faults import damaged, surplus
-from .signature import utf8
 from .text import Lines, join_points
 
 _DATA = re.compile(rb"(?:\A|[\r\n])[ \t]*DATA[ \t]+(\w+)[ \t]*(?:\r\n?|\n|\Z)", re.IGNORECASE)
@@ -30,7 +30,7 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
             "The file lacks a PCD header that ends in a DATA line. It is cut off or of another "
             "format: export it again."
         )
-    lines = (line.decode("latin-1").lower().split() for line in data[: end.start()].splitlines())
+    lines = (decode(line).lower().split() for line in data[: end.start()].splitlines())
     header = {words[0]: words[1:] for words in lines if words}
     names = header.get("fields") or header.get("columns", [])
     if not set(names) >= set("xyz"):
@@ -40,7 +40,7 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
     count = _count_points(header)
     limits.check("points", count)
 
-    encoding, at = end[1].decode().lower(), end.end()
+    encoding, at = decode(end[1]).lower(), end.end()
     if encoding == "ascii":
         columns = [0, *accumulate(repeats)]
         text = Lines(data, at)

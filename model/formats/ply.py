@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
-from . import kernels
+from . import kernels, splats
 from .binary import is_padding, packed, require_records, stack_axes, strided
+from .encoding import decode, utf8
 from .faults import cut_off, damaged, surplus
 from .polygons import Indices, Polygons, runs, strip_triangles
-from .signature import utf8
 from .text import Lines, join_points
 from .units import stated_unit
 
@@ -39,6 +39,7 @@ _TYPES = {
 _START = re.compile(rb"\s*ply[ \t]*(\r\n|\r|\n)", re.IGNORECASE)
 _END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r*\n|\r|\Z)")
 _LONGEST_HEADER = 1 << 20
+_SPLAT = {"opacity", "scale_0", "rot_0"}
 
 
 class Property(NamedTuple):
@@ -98,7 +99,13 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
     limits.check("faces", sum(each.count for each in elements if each.name == "face"))
     mesh = _gather(data, order, elements, at, limits)
     points = join_points(mesh.points)
-    return Shape.mesh(points, mesh.polygons.triangles(points), format, stated_unit(data[:at]))
+    shape = Shape.mesh(points, mesh.polygons.triangles(points), format, stated_unit(data[:at]))
+    names = {p.name for each in elements if each.name == "vertex" for p in each.properties}
+    if shape.faces is None and len(shape.points) and names >= _SPLAT:
+        _, logits = column(data, re.compile("opacity")) or ("", np.empty(0))
+        kept = logits if shape.kept is None else logits[shape.kept]
+        return shape.without(splats.not_surface(shape.points, kept))
+    return shape
 
 
 def column(data: bytes, names: re.Pattern[str]) -> tuple[str, NDArray[np.float64]] | None:
@@ -141,7 +148,7 @@ def _header(data: bytes) -> tuple[str, list[Element], int]:
     order = None
     elements: list[Element] = []
     for line in data[start.end() : end.start()].splitlines():
-        match line.decode("latin-1").lower().split():
+        match decode(line).lower().split():
             case ["format", name, *_] if name in _ORDERS:
                 order = _ORDERS[name]
             case ["element", name, count] if count.isdecimal():
@@ -154,7 +161,7 @@ def _header(data: bytes) -> tuple[str, list[Element], int]:
             case ["property", item, name, *_] if order and elements and item in _TYPES:
                 elements[-1].properties.append(Property(name, np.dtype(order + _TYPES[item]), None))
             case ["format" | "element" | "property", *_]:
-                raise damaged(f"The PLY header's line {line[:80].decode('latin-1')!r} is not valid")
+                raise damaged(f"The PLY header's line {decode(line[:80])!r} is not valid")
     if order is None:
         raise damaged("The PLY header has no `format` line")
     # Where lines end in a bare CR, a line feed after the header is the first byte of the data.

@@ -1,9 +1,14 @@
 """Telling a file's format from its first bytes."""
 
 import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from io import BytesIO
+from zipfile import ZipFile
 
-_MAGIC = {b"glTF": "glb", b"\x93NUMPY": "npy", b"ASTM-E57": "e57", b"\x89PNG": "png"}
+from . import sweeps
+from .encoding import utf8
+
+GZIP, ZIP = b"\x1f\x8b\x08", b"PK\x03\x04"
+_MAGIC = {GZIP: "gz", b"glTF": "glb", b"\x93NUMPY": "npy", b"ASTM-E57": "e57", b"\x89PNG": "png"}
 _COMMENTS = rb"(?:\s|#[^\r\n]*+)*+"
 _TEXT = re.compile(
     rb"\s*+(?:(?P<ply>ply\s+(?:format|comment))"
@@ -16,6 +21,11 @@ _TEXT = re.compile(
 )
 # Records are 80 columns wide, and the first is number 1 of the start or the global section.
 _IGES = re.compile(rb"[^\r\n]{72}[SG][ 0]{6}1\s*[^\r\n]{0,72}[SGD][ 0]{6}[12]")
+_PTX = re.compile(  # lines of one, three and four numbers
+    rb"\s*+(?:\d++ *+[\r\n]\s*+){2}(?:(?:N[ \t]++){2}N *+[\r\n]\s*+){4}(?:N[ \t]++){3}N".replace(
+        b"N", rb"[-+.,\deE]++"
+    )
+)
 _OBJ_VERTICES = re.compile(rb"\nv[ \t]++[-+.\d].*+\nv[ \t]++[-+.\d].*+\nv[ \t]")
 _NOT_TABLE = re.compile(rb"\s*(?:[<{\[$]|# vtk|#VRML|#usda|%PDF|; FBX)")
 _NUMBERS = re.compile(rb'\d"?[ \t,;|][" \t,;|]*+[-+.\d][^\r\n]{0,80}?[ \t,;|]"?[-+.\d]')
@@ -28,9 +38,8 @@ def sniff(data: bytes, *, tables: bool = True) -> str | None:
             return format
     if data.startswith(b"LASF"):
         return "laz" if data[104:105] >= b"\x80" else "las"
-    if data.startswith(b"PK\x03\x04"):
-        directory = data[-(1 << 16) :].lower()
-        return "3mf" if b".model" in directory else "npz" if b".npy" in directory else None
+    if data.startswith(ZIP):
+        return _zip_format(data)
     head = utf8(data[: 1 << 14])
     if _IGES.match(head):
         return "iges"
@@ -38,7 +47,11 @@ def sniff(data: bytes, *, tables: bool = True) -> str | None:
         return match.lastgroup
     if b"\0" in head:
         count = int.from_bytes(data[80:84], "little")
-        return "stl" if count and 0 <= len(data) - 84 - 50 * count < 50 else None
+        if count and 0 <= len(data) - 84 - 50 * count < 50:
+            return "stl"
+        return "bin" if sweeps.certain_width(data[: sweeps.HEAD], len(data)) else None
+    if _PTX.match(head):
+        return "ptx"
     if _OBJ_VERTICES.search(head):
         return "obj"
     if head.lstrip().startswith(b"{") and b'"asset"' in data:
@@ -46,13 +59,17 @@ def sniff(data: bytes, *, tables: bool = True) -> str | None:
     return "xyz" if tables and not _NOT_TABLE.match(head) and _NUMBERS.search(head) else None
 
 
+def _zip_format(data: bytes) -> str:
+    try:
+        names = ZipFile(BytesIO(data)).namelist()
+    except Exception:  # whoever opens it says what is wrong
+        return "zip"
+    if any(name.lower().endswith(".model") for name in names):
+        return "3mf"
+    arrays = [name for name in names if not name.endswith("/")]
+    return "npz" if arrays and all(name.endswith(".npy") for name in arrays) else "zip"
+
+
 def is_depth_image(head: bytes) -> bool:
     """Whether a PNG's header says 16 bits of grey."""
     return head.startswith(b"\x89PNG") and head[24:26] == b"\x10\0"
-
-
-def utf8(data: bytes) -> bytes:
-    """Text without its byte-order mark, and in UTF-8 if the mark said UTF-16."""
-    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace").encode()
-    return data.removeprefix(BOM_UTF8)

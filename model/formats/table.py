@@ -1,6 +1,7 @@
 """Text tables of points: XYZ, PTS, CSV and the like."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +9,10 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
+from .encoding import utf8
 from .faults import cut_off, surplus
 from .kernels import COMMA, EMPTY, MAYBE_COMMA, MAYBE_POINT, POINT, WHOLE, WORD, Bytes
 from .layout import GROUPED, Layout, count_on, find_layout, pattern_of, spelled
-from .signature import utf8
 from .text import Rows, blocks, join_points
 
 _SUMMARY = re.compile(r"(?i)(?:(?:grand |sub)?totals?|sum|summe|mean|average|min|max|count)\b\W*")
@@ -21,11 +22,8 @@ _COMMENT_MARKS = np.frombuffer(b"#/%!", np.uint8)
 def read(data: bytes, format: str, limits: Limits) -> Shape:
     data = utf8(data)
     layout = find_layout(data)
-    body = _Body(layout)
-    skipped = layout.skipped
-    for rows in blocks(data, layout.dialect):
-        body.add(_without_summary(rows[skipped:]))
-        skipped = max(skipped - len(rows), 0)
+    body = Body(layout)
+    for _ in body.read(data):
         limits.check("points", body.count)
     if body.declared is not None and body.declared > body.count:
         raise cut_off("points", body.declared, body.count)
@@ -39,7 +37,7 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
     return Shape.cloud(points, format, layout.unit)
 
 
-class _Body:
+class Body:
     """Gathers points. Plain rows are taken a block at a time, and the others one by one."""
 
     def __init__(self, layout: Layout) -> None:
@@ -51,7 +49,14 @@ class _Body:
         self._columns = np.array(layout.columns)
         self._footer: InputError | None = None  # raised if points follow the text
 
-    def add(self, rows: Rows) -> None:
+    def read(self, data: bytes) -> Iterator[Rows]:
+        """Gather one block after another, and give the rows of each that are points."""
+        skipped = self.layout.skipped
+        for rows in blocks(data, self.layout.dialect):
+            yield self._add(_without_summary(rows[skipped:]))
+            skipped = max(skipped - len(rows), 0)
+
+    def _add(self, rows: Rows) -> Rows:
         usual = self.layout.pattern
         fields = rows.first[:, None] + self._columns
         points, kinds = rows.values.take(fields, mode="clip"), rows.kinds.take(fields, mode="clip")
@@ -73,6 +78,7 @@ class _Body:
         self._advance(len(rows) - done)
         self.points.append(points[plain] if done else points)
         self.kinds.append(kinds[plain] if done else kinds)
+        return rows[plain] if done else rows
 
     def _advance(self, count: int) -> None:
         if count and self._footer:

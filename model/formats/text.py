@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from . import kernels
+from .encoding import decode
 from .faults import cut_off, surplus
 from .kernels import EMPTY, WORD, Bytes, Integers
 from .polygons import Indices, runs
@@ -66,7 +67,7 @@ class Rows:
 
     def text(self, field: int) -> str:
         start, stop = self.spans[field]
-        return self.data[start:stop].decode(errors="replace")
+        return decode(self.data[start:stop])
 
     def cells(self, row: int) -> list[str]:
         return [self.text(field) for field in range(self.first[row], self.end[row])]
@@ -79,7 +80,7 @@ class Rows:
         at = int(self.spans[field, 0])
         feeds, returns, both = (self.data.count(end, 0, at) for end in (b"\n", b"\r", b"\r\n"))
         start = max(self.data.rfind(b"\n", 0, at), self.data.rfind(b"\r", 0, at)) + 1
-        line = b"".join(self.data[start : start + 60].splitlines()[:1]).decode(errors="replace")
+        line = decode(b"".join(self.data[start : start + 60].splitlines()[:1]))
         return InputError(f"Line {feeds + returns - both + 1:,} ({line.strip()!r}) {problem}")
 
     def require(self, ends: Integers) -> None:

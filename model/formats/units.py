@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..shape import Unit
+from ..shape import METRES, Unit
+from .encoding import decode
 
 _SPELLINGS: dict[Unit, str] = {
     "um": "[uµμ]m|microns?|micromet(?:er|re)s?",
@@ -29,11 +30,17 @@ def named_unit(name: str) -> Unit | None:
     return next((unit for unit, forms in _SPELLINGS.items() if re.fullmatch(forms, name)), None)
 
 
+def unit_of(metres: float) -> Unit | None:
+    """The unit of that length. Older surveys' feet, such as Clarke's, count as the nearest."""
+    misfit, unit = min((abs(metres / length - 1), unit) for unit, length in METRES.items())
+    return unit if misfit < 1e-4 else None
+
+
 def stated_unit(comments: bytes) -> Unit | None:
     """The unit that a file's opening comments give, as in `units: mm`."""
     if b"unit" not in comments.lower():
         return None
-    match = _STATEMENT.search(comments.decode(errors="replace").lower())
+    match = _STATEMENT.search(decode(comments).lower())
     return named_unit(match[1] or match[2]) if match else None
 
 

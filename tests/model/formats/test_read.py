@@ -50,8 +50,8 @@ def test_unknown_content(data):
 
 
 def test_unknown_options():
-    with pytest.raises(UnknownFormatError, match="fbx"):
-        read(b"1 2 3", format="fbx")
+    with pytest.raises(UnknownFormatError, match="abc"):
+        read(b"1 2 3", format="abc")
     with pytest.raises(InputError, match="furlong"):
         read(b"1 2 3", units="furlong")
 

@@ -1,0 +1,63 @@
+"""Lidar sweeps as KITTI and nuScenes save them: bare float32 records, in metres."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..limits import Limits
+from ..shape import Shape
+
+_WIDTHS = {"kitti": 4, "nuscenes": 5}  # x, y, z, intensity, and in nuScenes the laser's ring
+_LEAST_POINTS = 32
+_FARTHEST, _NEAREST = 1e4, 1e-25  # other data, read as floats, falls outside these
+HEAD = 80 << 12  # the bytes that are looked at: whole records of either width
+
+
+def read(data: bytes, format: str, limits: Limits) -> Shape:
+    width = _WIDTHS.get(format) or certain_width(data[:HEAD], len(data))
+    if not width:
+        raise InputError(
+            "A .bin file does not state its layout, and its values leave doubt. Give format=kitti "
+            "for float32 x, y, z and intensity, or format=nuscenes if a fifth value follows. If it "
+            "is a glTF's buffer, send both in a ZIP. Save anything else as NPY."
+        )
+    if len(data) % (4 * width):
+        raise InputError(
+            f"The file's {len(data):,} bytes are no whole number of points of {4 * width} bytes. "
+            "It is cut off, or has another layout: copy it again, or save it as NPY."
+        )
+    limits.check("points", len(data) // (4 * width))
+    records = np.frombuffer(data, "<f4").reshape(-1, width)
+    if format in _WIDTHS and not _are_lengths(records[: HEAD // 20, :3]):
+        raise InputError("The file's values are not float32 metres. Save the points as NPY.")
+    return Shape.cloud(records[:, :3], format, "m")
+
+
+def certain_width(head: bytes, size: int) -> int | None:
+    """The values in a record, where one layout fits and no other width could pass for it."""
+    with np.errstate(invalid="ignore"):
+        fitting = [
+            width
+            for width in _WIDTHS.values()
+            if size % (4 * width) == 0 and _fits(np.frombuffer(head, "<f4").reshape(-1, width))
+        ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _fits(records: NDArray[np.float32]) -> bool:
+    records = records[np.isfinite(records).all(axis=1)]
+    if len(records) < _LEAST_POINTS or not _are_lengths(records):
+        return False
+    y, further = records[:, 1], records[:, 3:]
+    if further.min() < 0 or further.max() > 255:
+        return False
+    if records.shape[1] == 5:
+        return not (further[:, 1] % 1).any() and bool((y % 1).any())
+    # In records of another width, what stands for y would share the range of the intensities.
+    outside = (y < 0) | (y > (1 if further.max() <= 1 else 255))
+    return bool(outside[::2].any() and outside[1::2].any())
+
+
+def _are_lengths(values: NDArray[np.float32]) -> bool:
+    sizes = np.abs(values[np.isfinite(values)])
+    return not ((sizes > _FARTHEST) | ((sizes > 0) & (sizes < _NEAREST))).any()

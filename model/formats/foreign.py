@@ -67,14 +67,14 @@ _BY_SUFFIX = {suffix: kind for kind in _KINDS for suffix in kind.suffixes.split(
 
 def refuse_suffix(suffix: str) -> None:
     if kind := _BY_SUFFIX.get(suffix):
-        raise _error(kind)
+        raise _error(f"A .{suffix} file", kind)
 
 
 def refuse_content(data: bytes) -> None:
     for kind in _KINDS:
         if re.match(kind.signature, data[:512], re.DOTALL):
-            raise _error(kind)
+            raise _error("The file", kind)
 
 
-def _error(kind: _Kind) -> UnknownFormatError:
-    return UnknownFormatError(f"The file is {kind.name}, which is not read. {kind.remedy}")
+def _error(subject: str, kind: _Kind) -> UnknownFormatError:
+    return UnknownFormatError(f"{subject} is {kind.name}, which is not read. {kind.remedy}")

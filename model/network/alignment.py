@@ -6,13 +6,27 @@ import torch
 from torch import Tensor
 
 PAIR_POSE = 10
+# 2 asin(c / 2) / c, in powers of c squared.
+_SERIES = (1.0000001, 0.041662745, 0.0047181714, 0.0006095905, 0.00023486046, -5.2287582e-05, 2.4391383e-05)
 
 
 def rotation_angles(first: Tensor, second: Tensor) -> Tensor:
     """(batch, n, m) angles in radians between (batch, n, 3, 3) and (batch, m, 3, 3) (Eq. 4)."""
     # The trace of A @ B.T is the dot product of the flattened matrices.
     traces = first.flatten(-2) @ second.flatten(-2).mT
-    return ((traces - 1) / 2).clamp(-1, 1).acos()
+    cosines = ((traces - 1) / 2).clamp(-1, 1)
+    return _polynomial_acos(cosines) if torch.compiler.is_exporting() else cosines.acos()
+
+
+def _polynomial_acos(cosines: Tensor) -> Tensor:
+    """Within 1e-6. ONNX Runtime has no CUDA kernel for Acos."""
+    # This is 2 sin(pi / 4 - angle / 2), in which the angle is smooth to both ends.
+    chord = (1 + cosines).sqrt() - (1 - cosines).sqrt()
+    square = chord * chord
+    series = _SERIES[-1] * square
+    for coefficient in _SERIES[-2:0:-1]:
+        series = (series + coefficient) * square
+    return math.pi / 2 - chord * (series + _SERIES[0])
 
 
 def angular_embedding(angles: Tensor, width: int, step: float) -> Tensor:

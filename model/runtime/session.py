@@ -30,6 +30,7 @@ class Inference(NamedTuple):
     familiarity: Floats  # (batch,), 0 to 1
     saliency: Floats  # (batch, tokens), each one's share in the best class's logit
     parts: Floats  # (batch, centres, 4, parts), the fields of the part logits
+    ways: Floats  # (batch, 6), the probability that +x, +y, +z, -x, -y or -z of `Patches` is up
 
 
 class Session:

@@ -146,6 +146,6 @@ def test_mistakes_get_one_line(command, fit, data, tmp_path):
 def test_training_needs_no_web_stack_or_mesh_library():
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['fastapi', 'pydantic', 'trimesh']));"
-        "from anypose.training import cli, evaluation, export, loop"
+        "from anypose.training import cli, fitting"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

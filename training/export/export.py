@@ -25,6 +25,7 @@ from ..optimise.trainer import Trainer
 from .readout import Readout
 
 _TOLERANCE = 2e-3
+_OPSET = 18  # CUDA kernels lag behind the newer ones
 _TASKS = {"classify": ("classify", "embed"), "segment": ("segment",), "embed": ("embed",)}
 
 
@@ -79,6 +80,7 @@ def to_onnx(readout: Readout, example: Patches) -> bytes:
             input_names=Patches._fields,
             output_names=list(readout(*inputs)),
             dynamic_shapes=(tuple({0: batch} for _ in inputs),),
+            opset_version=_OPSET,
             verbose=False,
         )
     assert program is not None

@@ -24,6 +24,7 @@ class Readout(nn.Module):
     def __init__(self, network: Classifier, run: Run, division: Division) -> None:
         super().__init__()
         self.network, self.task, geometry = network, run.task, run.preset.geometry
+        self.upright = bool(network.ways and run.preset.recipe.upright)
         training = merge([division.training, *filter(None, [division.others])])
         strangers = np.random.default_rng(0).permutation(np.flatnonzero(training.labels < 0))
         known = at_most(training, max(_FITTED // len(training.classes), 5))
@@ -53,6 +54,8 @@ class Readout(nn.Module):
         if network.parts:
             return judged | {"parts": network.parts.classify(output.fields)}
         embedding = self.embedder(features, scores * familiarity[:, None] ** 2)
+        if self.upright:
+            judged["ways"] = output.joint.exp().sum(dim=2)
         return judged | {"embedding": embedding, "saliency": self.saliency(output)}
 
 
@@ -73,7 +76,8 @@ class Saliency(nn.Module):
         self.gradients = nn.Buffer(torch.autograd.grad(leads.sum(), means)[0])
 
     def forward(self, output: Output) -> Tensor:
-        gradient, fused = self.gradients[output.logits.argmax(dim=1)], output.maximised.relu()
+        gradient = self.gradients.index_select(0, output.logits.argmax(dim=1))
+        fused = output.maximised.relu()
         squares, (_, tokens, width) = fused * fused, fused.shape
         maxima = (gradient * output.pooled)[:, :width] / squares.sum(dim=1).clamp_min(1e-6)
         shares = squares @ maxima[..., None]

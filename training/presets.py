@@ -39,7 +39,8 @@ class Recipe:
     balance: float = 0.3  # 0 draws every shape equally often, 1 every class
     stretch: float = 1.3  # each axis is scaled by up to this factor, or its inverse
     bent: float = 0.4  # share of shapes that are bent a little
-    rough: float = 0.35  # share of views that are made to look scanned
+    rough: float = 0.35  # share of views that are given a scanner's defects
+    scanned: float = 0.0  # share of views that are depth images, or have a floor round them
     grafted: float = 0.0  # share of shapes that get a piece, and some of the label, of another
     others: float = 0.125  # share of a batch that comes from --others, if given
     invented: float = 0.0  # share of a batch that is made up

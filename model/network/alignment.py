@@ -7,7 +7,7 @@ from torch import Tensor
 
 PAIR_POSE = 10
 # 2 asin(c / 2) / c, in powers of c squared.
-_SERIES = (1.0000001, 0.041662745, 0.0047181714, 0.0006095905, 0.00023486046, -5.2287582e-05, 2.4391383e-05)
+_SERIES = (1.0000001, 0.04166275, 0.00471817, 0.00060959, 0.00023486, -0.00005229, 0.00002439)
 
 
 def rotation_angles(first: Tensor, second: Tensor) -> Tensor:

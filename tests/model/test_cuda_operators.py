@@ -6,9 +6,9 @@ import pytest
 from anypose.model.runtime.bundle import DEFAULT_BUNDLE, GRAPH, Bundle
 
 # These have float kernels at opset 18, in ONNX Runtime's docs/OperatorKernels.md.
-ON_CUDA = """Abs Add ArgMax Cast Clip Concat Cos Div Exp Expand Gather Gemm Log LogSoftmax MatMul Mul
-Pad Pow Range ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Shape
-Sigmoid Sin Slice Softmax Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze"""
+ON_CUDA = """Abs Add ArgMax Cast Clip Concat Cos Div Exp Expand Gather Gemm Log LogSoftmax MatMul
+Mul Pad Pow Range ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape
+Shape Sigmoid Sin Slice Softmax Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze"""
 
 
 @pytest.mark.parametrize("name", [DEFAULT_BUNDLE])

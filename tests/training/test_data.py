@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from anypose.training.data import datasets, synthetic_shapes
+from anypose.training.data import datasets
 from anypose.training.data.batches import Batches
 from anypose.training.data.datasets.dataset import Dataset
 from anypose.training.data.datasets.splitting import hold_out, outline
+from anypose.training.data.synthetic import creatures
 from anypose.training.evaluate.measures import (
     auroc,
     average_precisions,
@@ -86,9 +87,7 @@ def test_a_batch_holds_own_grafted_other_and_invented_shapes(data, tiny):
 
 def test_members_of_an_invented_family_are_more_alike_than_strangers():
     rng = np.random.default_rng(0)
-    families = [synthetic_shapes.family(rng) for _ in range(30)]
-    first, second = (
-        np.array([outline(synthetic_shapes.member(f, rng)) for f in families]) for _ in "ab"
-    )
+    families = [creatures.family(rng) for _ in range(30)]
+    first, second = (np.array([outline(creatures.member(f, rng)) for f in families]) for _ in "ab")
     gaps = np.linalg.norm(first[:, None] - second, axis=2)
     assert 0 < np.median(gaps.diagonal()) < np.median(gaps) / 1.5

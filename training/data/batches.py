@@ -20,7 +20,7 @@ from ...model.geometry.upsampling import blend
 from ...model.network.inputs import PatchTensors
 from ...model.shape import conversion
 from ..presets import Preset
-from . import augmentation, synthetic_shapes
+from . import augmentation, scans, synthetic
 from .datasets.dataset import Dataset, Labels
 
 # The four ways to point three principal axes that make a rotation.
@@ -55,6 +55,7 @@ class _Subject(NamedTuple):
     points: Doubles  # in the unit sphere
     target: Floats
     radius: float = 1.0  # of that sphere, in the model's unit
+    scanned: float = 1.0  # how much oftener than the recipe says it is scanned
     asked: tuple[Doubles, Labels] | None = None  # points, and their parts
 
 
@@ -89,10 +90,11 @@ class Batches(torch.utils.data.Dataset):
                 row = _order(self, data is self.data, place // len(data))[place % len(data)]
                 subjects += [self._subject(data, row, rng)] * self.views
         for _ in range(self.made_up):
-            family = synthetic_shapes.family(rng)
-            for _ in range(self.views):
-                points = synthetic_shapes.member(family, rng)
-                subjects.append(self._asking(_Subject(points, self._target(-1)), None, rng))
+            relatives, scanned = synthetic.relatives(rng, self.views)
+            for points in relatives:
+                points = np.roll(points, self.data.up - synthetic.UP, axis=1)
+                subject = _Subject(points, self._target(-1), scanned=scanned)
+                subjects.append(self._asking(subject, None, rng))
         views, ways, queries = zip(*(self._view(each, rng) for each in subjects), strict=True)
         # Fewer tokens are still an even sample. They train faster, and no token is relied on.
         share = rng.choice(np.linspace(self.recipe.least_tokens, 1, 5), p=(0.3, 0.3, 0.2, 0.1, 0.1))
@@ -109,8 +111,7 @@ class Batches(torch.utils.data.Dataset):
         recipe, target, cloud = self.recipe, self._target(data.labels[row]), data.cloud(row)
         points, radius = augmentation.unit_sphere(augmentation.stretch(cloud, rng, recipe.stretch))
         if target.any() and not data.parts and rng.random() < recipe.grafted:
-            other, share = int(rng.integers(len(self.data))), rng.uniform(0.1, 0.5)
-            piece, _ = augmentation.unit_sphere(self.data.cloud(other))
+            (other, piece), share = self._any_shape(rng), rng.uniform(0.1, 0.5)
             points = augmentation.graft(points, piece, rng, share)
             target = (1 - share) * target + share * self._target(self.data.labels[other])
         if rng.random() < recipe.bent:
@@ -118,6 +119,10 @@ class Batches(torch.utils.data.Dataset):
         radius *= conversion(data.examples[row].unit, self.geometry.unit)
         parts = data.part_labels(row) if data.parts else None
         return self._asking(_Subject(points, target, radius), parts, rng)
+
+    def _any_shape(self, rng: Generator) -> tuple[int, Doubles]:
+        row = int(rng.integers(len(self.data)))
+        return row, augmentation.unit_sphere(self.data.cloud(row))[0]
 
     def _target(self, label: int) -> Floats:
         return (np.arange(len(self.data.classes)) == label).astype(np.float32)
@@ -131,7 +136,7 @@ class Batches(torch.utils.data.Dataset):
 
     def _view(self, subject: _Subject, rng: Generator) -> _View:
         turn = augmentation.rotation(rng, self.recipe.protocol, self.data.up)
-        sample = self._sample(subject.points @ turn, rng)
+        sample = self._sample(subject, turn, rng)
         patches = patches_of(sample, self.geometry, subject.radius)
         placement, traits = sample.placement(patches), patches.traits
         signs = _FLIPS[rng.integers(4) if self.recipe.flips else 0]
@@ -149,8 +154,13 @@ class Batches(torch.utils.data.Dataset):
         seen = gaps < patches.traits[:, 0].mean()  # within a patch's reach
         return _View(patches, way, (rows, terms, np.where(seen, parts, UNSEEN)))
 
-    def _sample(self, points: Doubles, rng: Generator) -> EvenSample:
+    def _sample(self, subject: _Subject, turn: Doubles, rng: Generator) -> EvenSample:
+        points, scanned = subject.points @ turn, self.recipe.scanned * subject.scanned
         with suppress(InputError):  # a small cloud may have too few points left
+            if scanned and rng.random() < scanned:
+                whole = augmentation.thin(subject.points, rng, self.geometry.candidates)
+                seen = scans.scan(whole, rng, self.data.up, lambda: self._any_shape(rng)[1])
+                return even_sample(seen @ turn, self.geometry)
             # Losing a few points is enough to change the even sample.
             count = min(int(len(points) * rng.uniform(0.85, 1)), self.geometry.candidates)
             changed = augmentation.thin(points, rng, count)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from ...model.geometry.kernel import Doubles
-from .augmentation import rotation, unit_sphere
+from ....model.geometry.kernel import Doubles
+from ..augmentation import rotation, unit_sphere
 
 _POINTS = 2048
 _MIRROR = np.diag([1.0, -1, 1])

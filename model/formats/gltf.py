@@ -1,255 +1,238 @@
 """glTF 2, as GLB or as JSON with embedded buffers: the default scene, at rest."""
 
-import json
 import re
-import struct
-from base64 import b64decode
 from collections.abc import Hashable
-from functools import partial
-from typing import Any
-from urllib.parse import unquote_to_bytes
+from functools import cached_property, partial
+from itertools import count, takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
-from .binary import require_records, strided
 from .faults import damaged
+from .gltf_data import DRACO, MESHOPT, Arrays, Json, parse
 from .polygons import Indices, strip_triangles
-from .scene import IDENTITY, NO_FACES, Geometry, Matrices, Node, Part, flatten, rotations
-from .signature import utf8
+from .scene import IDENTITY, NO_FACES, Geometry, Matrices, Node, Primitive, flatten
 
-Json = dict[str, Any]
-
-_DRACO, _INSTANCING = "KHR_draco_mesh_compression", "EXT_mesh_gpu_instancing"
+_INSTANCING = "EXT_mesh_gpu_instancing"
 # Those that are read, and those that change only how a shape looks.
 _KNOWN_EXTENSIONS = re.compile(
-    rf"{_DRACO}|{_INSTANCING}|KHR_mesh_quantization|KHR_gaussian_splatting"
-    r"|[A-Z0-9]+_(?:materials?|textures?|lights?|techniques?|xmp|animation|audio)(?:_\w+)?"
+    "|".join((DRACO, *MESHOPT, _INSTANCING, "KHR_mesh_quantization", "KHR_gaussian_splatting"))
+    + r"|[A-Z0-9]+_(?:materials?|textures?|lights?|techniques?|xmp|animation|audio)(?:_\w+)?"
 )
-_COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-_WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
+# What OpenCASCADE calls a shape that has no name.
+_NAMELESS = re.compile(r"=>\[[\d:]+\]|COMPOUND|COMPSOLID|SOLID|SHELL|FACE|Open CASCADE .*")
+_AT_REST = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
 
 def read(data: bytes, format: str, limits: Limits) -> Shape:
-    tree, binary = _parse(data)
+    tree, binary = parse(data)
     if not str(tree.get("asset", {}).get("version", "")).startswith("2"):
         raise InputError("The file is not glTF 2. Export it again as glTF 2.0.")
     for name in tree.get("extensionsRequired", []):
         if not _KNOWN_EXTENSIONS.fullmatch(name):
             raise InputError(
                 f"The file requires the glTF extension {name[:80]}, which is not supported. Export "
-                "it without that; Draco is the compression that can be read."
+                "it without that; Draco and meshopt are the compressions that can be read."
             )
-    document = _Document(tree, binary, limits)
+    document = _Document(tree, Arrays(tree, binary, limits), limits)
     return flatten(document.root(), document.node, format, "m", limits)
 
 
 def count_primitives(data: bytes) -> int:
-    return sum(len(mesh["primitives"]) for mesh in _parse(data)[0].get("meshes", []))
+    return sum(len(mesh["primitives"]) for mesh in parse(data)[0].get("meshes", []))
 
 
-def _parse(data: bytes) -> tuple[Json, memoryview | None]:
-    text, binary = _chunks(data) if data.startswith(b"glTF") else (utf8(data), None)
-    return json.loads(text.rstrip(b"\0").decode(errors="replace")), binary
+class _Mesh(NamedTuple):
+    """The key of a mesh, as some node shows it."""
 
-
-def _chunks(data: bytes) -> tuple[bytes, memoryview | None]:
-    require_records(data, 0, 20, 1, "bytes of header")
-    version, length, text_length = struct.unpack_from("<III", data, 4)
-    if version != 2:
-        raise InputError(f"The file is GLB version {version}. Export it again as glTF 2.0.")
-    require_records(data, 0, length, 1, "bytes")
-    end = require_records(data, 20, text_length, 1, "bytes of JSON")
-    if data[end + 4 : end + 8] != b"BIN\0":
-        return data[20:end], None
-    size = int.from_bytes(data[end : end + 4], "little")
-    return data[20:end], memoryview(data)[end + 8 : end + 8 + size]
-
-
-def _count(value: Any) -> int:
-    if not isinstance(value, int | float) or value < 0 or value != int(value):
-        raise damaged(f"The glTF has {str(value)[:40]} in place of a count or an index")
-    return int(value)
-
-
-def _normalised(values: NDArray[Any], accessor: Json) -> NDArray[Any]:
-    if not accessor.get("normalized") or values.dtype.kind == "f":
-        return values
-    return np.maximum(values / np.iinfo(_COMPONENTS[accessor["componentType"]]).max, -1)
-
-
-def _poses(translation: Any, rotation: Any, scale: Any) -> Matrices:
-    """Matrices from rows of translations, quaternions and scales. A single row serves all."""
-    move, turn, size = (np.array(rows, float, ndmin=2) for rows in (translation, rotation, scale))
-    poses = np.tile(np.eye(4), (max(len(move), len(turn), len(size)), 1, 1))
-    poses[:, :3, :3] = rotations(turn) * size[:, None, :]
-    poses[:, :3, 3] = move
-    return poses
+    number: int
+    weights: tuple[float, ...] = ()  # of its morph targets
+    skin: int | None = None
 
 
 class _Document:
-    def __init__(self, tree: Json, binary: memoryview | None, limits: Limits) -> None:
+    def __init__(self, tree: Json, arrays: Arrays, limits: Limits) -> None:
         self._tree = tree
+        self._arrays = arrays
         self._limits = limits
-        self._binary = binary
-        self._buffers: dict[int, memoryview] = {}
-        self._unpacked = 0
+        self._nodes: list[Json] = tree.get("nodes", [])
+        self._primitives: dict[str, Primitive] = {}  # meshes of several names may share them
+        self._skins: dict[int, Matrices] = {}
+        self._world_poses: dict[int | None, Matrices] = {None: IDENTITY}
 
     def root(self) -> Node:
-        tree, nodes = self._tree, self._tree.get("nodes", [])
-        if tree.get("scenes"):
-            roots = self._item("scenes", tree.get("scene", 0)).get("nodes", [])
-        elif nodes:
-            children = {child for node in nodes for child in node.get("children", [])}
-            roots = [index for index in range(len(nodes)) if index not in children]
+        if self._tree.get("scenes"):
+            roots = self._arrays.item("scenes", self._tree.get("scene", 0)).get("nodes", [])
+        elif self._nodes:
+            roots = [index for index in range(len(self._nodes)) if index not in self._parents]
         else:
-            meshes = range(len(tree.get("meshes", [])))
-            return Node(children=[(("mesh", index, None), IDENTITY) for index in meshes])
-        return Node(children=[self._child(index) for index in roots])
+            meshes = range(len(self._tree.get("meshes", [])))
+            return Node(children=[(_Mesh(index), IDENTITY) for index in meshes])
+        return Node(children=[(index, self._local_pose(index)) for index in roots])
 
     def node(self, key: Hashable) -> Node:
-        """The node with an index, or a mesh with the weights of its morph targets."""
-        if isinstance(key, tuple):
-            mesh = self._item("meshes", key[1])
-            weights = key[2] or mesh.get("weights", [])
-            primitives = [each for each in mesh["primitives"] if "POSITION" in each["attributes"]]
-            return Node([self._part(primitive, weights) for primitive in primitives])
-        node = self._item("nodes", key)
-        children = [self._child(index) for index in node.get("children", [])]
+        """The node with an index, or a `_Mesh`."""
+        if isinstance(key, _Mesh):
+            return self._mesh(key)
+        node = self._arrays.item("nodes", key)
+        children: list[tuple[Hashable, Matrices]] = []
         if "mesh" in node:
-            weights = tuple(node.get("weights", ())) or None
-            children.insert(0, (("mesh", node["mesh"], weights), self._instances(node)))
-        return Node(children=children)
+            mesh = _Mesh(node["mesh"], tuple(node.get("weights", ())), node.get("skin"))
+            children.append((mesh, self._instances(node)))
+        children += [(index, self._local_pose(index)) for index in node.get("children", [])]
+        return Node(children=children, name=_name(node))
 
-    def _item(self, kind: str, index: Any) -> Json:
-        items = self._tree.get(kind, [])
-        if _count(index) >= len(items):
-            raise damaged(f"The glTF refers to number {index} of its {len(items):,} {kind}")
-        return items[int(index)]
+    def _mesh(self, key: _Mesh) -> Node:
+        mesh = self._arrays.item("meshes", key.number)
+        weights = key.weights or mesh.get("weights", ())
+        shown = [each for each in mesh["primitives"] if "POSITION" in each["attributes"]]
+        skin = key.skin if any("JOINTS_0" in each["attributes"] for each in shown) else None
+        primitives = [self._primitive(each, weights, skin) for each in shown]
+        return Node(primitives, name=_name(mesh), in_place=skin is not None)
 
-    def _child(self, index: Any) -> tuple[Hashable, Matrices]:
-        node = self._item("nodes", index)
+    @cached_property
+    def _parents(self) -> dict[int, int]:
+        return {c: i for i, node in enumerate(self._nodes) for c in node.get("children", [])}
+
+    @cached_property
+    def _local_poses(self) -> Matrices:
+        """Of all the nodes at once, which is many times as fast as one by one."""
+        rows = ([node.get(name, rest) for node in self._nodes] for name, rest in _AT_REST.items())
+        return _poses(*rows)
+
+    def _local_pose(self, index: Any) -> Matrices:
+        node = self._arrays.item("nodes", index)
         if "matrix" in node:
-            return index, np.array(node["matrix"], float).reshape(1, 4, 4).mT
-        if node.keys().isdisjoint(("translation", "rotation", "scale")):
-            return index, IDENTITY
-        return index, _poses(
-            node.get("translation", [0, 0, 0]),
-            node.get("rotation", [0, 0, 0, 1]),
-            node.get("scale", [1, 1, 1]),
-        )
+            return np.array(node["matrix"], float).reshape(1, 4, 4).mT
+        return IDENTITY if node.keys().isdisjoint(_AT_REST) else self._local_poses[None, int(index)]
+
+    def _world_pose(self, index: int) -> Matrices:
+        chain: list[Any] = [index]
+        while chain[-1] not in self._world_poses:
+            chain.append(self._parents.get(chain[-1]))
+            if len(chain) > len(self._nodes) + 2:
+                raise damaged("An object of the scene contains itself")
+        pose = self._world_poses[chain.pop()]
+        for link in reversed(chain):
+            pose = self._world_poses[link] = pose @ self._local_pose(link)
+        return pose
 
     def _instances(self, node: Json) -> Matrices:
         attributes = node.get("extensions", {}).get(_INSTANCING, {}).get("attributes")
         if not attributes:
             return IDENTITY
-        rows = []
-        for name, rest in (
-            ("TRANSLATION", [0, 0, 0]),
-            ("ROTATION", [0, 0, 0, 1]),
-            ("SCALE", [1] * 3),
-        ):
-            if name in attributes:
-                count = self._length(attributes[name])
-                self._limits.check("instances", count)
-                self._spend(count * IDENTITY.nbytes)
-            rows.append(self._accessor(attributes[name], len(rest)) if name in attributes else rest)
+        rows: list[Any] = []
+        for name, rest in _AT_REST.items():
+            if (accessor := attributes.get(name.upper())) is None:
+                rows.append(rest)
+            else:
+                self._limits.check("instances", self._arrays.length(accessor))
+                self._arrays.spend(self._arrays.length(accessor) * IDENTITY.nbytes)
+                rows.append(self._arrays.accessor(accessor, len(rest)))
         return _poses(*rows)
 
-    def _part(self, primitive: Json, weights: list[float]) -> Part:
-        points = self._length(primitive["attributes"]["POSITION"])
-        corners = self._length(primitive["indices"]) if "indices" in primitive else points
-        mode = primitive.get("mode", _TRIANGLES)
-        faces = corners // 3 if mode == _TRIANGLES else max(corners - 2, 0) if mode > 4 else 0
-        return Part(points, faces, partial(self._geometry, primitive, weights))
+    def _primitive(self, primitive: Json, weights: Any, skin: int | None) -> Primitive:
+        key = repr((primitive | {"material": None}, weights, skin))
+        if key not in self._primitives:
+            points = self._arrays.length(primitive["attributes"]["POSITION"])
+            corners = (
+                self._arrays.length(primitive["indices"]) if "indices" in primitive else points
+            )
+            mode = primitive.get("mode", _TRIANGLES)
+            faces = corners // 3 if mode == _TRIANGLES else max(corners - 2, 0) if mode > 4 else 0
+            load = partial(self._geometry, primitive, weights, skin)
+            self._primitives[key] = Primitive(points, faces, load)
+        return self._primitives[key]
 
-    def _geometry(self, primitive: Json, weights: list[float]) -> Geometry:
-        mode, position = primitive.get("mode", _TRIANGLES), primitive["attributes"]["POSITION"]
-        if draco := primitive.get("extensions", {}).get(_DRACO):
-            points, faces = self._draco(draco, self._item("accessors", position))
+    def _geometry(self, primitive: Json, weights: Any, skin: int | None) -> Geometry:
+        arrays, accessors = self._arrays, primitive["attributes"]
+        decoded: dict[str, NDArray[Any]] = {}
+        used: slice | Indices = slice(None)
+
+        def attribute(name: str, width: int) -> NDArray[Any]:
+            if name in decoded:
+                return decoded[name].reshape(-1, width)
+            if (
+                arrays.item("accessors", accessors[name])
+                .keys()
+                .isdisjoint(("bufferView", "sparse"))
+            ):
+                raise damaged(f"A mesh of the glTF has no data for its attribute {name}")
+            return arrays.accessor(accessors[name], width)
+
+        if DRACO in primitive.get("extensions", {}):
+            decoded, faces = arrays.draco(primitive)
+            points = attribute("POSITION", 3)
         else:
-            if self._item("accessors", position).keys().isdisjoint(("bufferView", "sparse")):
-                raise damaged("A mesh of the glTF has no data for its positions")
-            points = self._accessor(position, 3)
-            indexed = "indices" in primitive
-            corners = self._accessor(primitive["indices"], 1) if indexed else np.arange(len(points))
+            points, indexed = attribute("POSITION", 3), "indices" in primitive
+            corners = (
+                arrays.accessor(primitive["indices"], 1) if indexed else np.arange(len(points))
+            )
+            mode = primitive.get("mode", _TRIANGLES)
             faces = _triangles(corners.ravel(), mode)
             if indexed and mode < _TRIANGLES:  # points or lines, which may share a larger buffer
                 used = np.unique(corners)
-                return self._morphed(points, primitive, weights)[used], faces
-        return self._morphed(points, primitive, weights), faces
-
-    def _morphed(self, points: NDArray[Any], primitive: Json, weights: list[float]) -> NDArray[Any]:
         for weight, target in zip(weights, primitive.get("targets", []), strict=False):
             if weight and "POSITION" in target:
-                points = points + np.float64(weight) * self._accessor(target["POSITION"], 3)
-        return points
+                points = points + np.float64(weight) * arrays.accessor(target["POSITION"], 3)
+        if skin is not None and "JOINTS_0" in accessors:
+            sets = list(takewhile(lambda number: f"JOINTS_{number}" in accessors, count()))
+            joints, shares = (
+                np.hstack([attribute(f"{name}_{number}", 4) for number in sets])
+                for name in ("JOINTS", "WEIGHTS")
+            )
+            points, faces = _skinned(points, faces, joints, shares, self._skin(skin))
+        return points[used], faces
 
-    def _draco(self, extension: Json, accessor: Json) -> Geometry:
-        import DracoPy
+    def _skin(self, index: int) -> Matrices:
+        """For each joint, the transform from the mesh's coordinates to the scene's."""
+        if index not in self._skins:
+            skin = self._arrays.item("skins", index)
+            poses = np.concatenate([self._world_pose(joint) for joint in skin["joints"]])
+            if "inverseBindMatrices" in skin:
+                inverses = self._arrays.accessor(skin["inverseBindMatrices"], 16)
+                poses = poses @ inverses[: len(poses)].reshape(len(poses), 4, 4).mT
+            self._skins[index] = poses
+        return self._skins[index]
 
-        decoded = DracoPy.decode(bytes(self._view(extension["bufferView"])[0]))
-        points = decoded.get_attribute_by_unique_id(extension["attributes"]["POSITION"])
-        faces = np.asarray(getattr(decoded, "faces", NO_FACES)).reshape(-1, 3)
-        values = decoded.points if points is None else points["data"]
-        self._spend(values.nbytes + faces.nbytes)
-        return _normalised(values.reshape(-1, 3), accessor), faces
 
-    def _length(self, accessor: Any) -> int:
-        return _count(self._item("accessors", accessor)["count"])
+def _name(item: Json) -> str:
+    name = str(item.get("name") or "")
+    return "" if _NAMELESS.fullmatch(name) else name
 
-    def _accessor(self, index: Any, width: int) -> NDArray[Any]:
-        accessor, count = self._item("accessors", index), self._length(index)
-        if _WIDTHS.get(accessor["type"]) != width:
-            raise damaged(f"The glTF's accessor {index} is of the wrong type for its use")
-        dtype, sparse = _COMPONENTS[accessor["componentType"]], accessor.get("sparse")
-        self._spend(count * width * np.dtype(dtype).itemsize)
-        if "bufferView" in accessor:
-            values = self._array(accessor, dtype, count, width)
-        else:
-            values = np.zeros((count, width), dtype)
-        if sparse:
-            values, changes, places = values.copy(), _count(sparse["count"]), sparse["indices"]
-            rows = self._array(places, _COMPONENTS[places["componentType"]], changes, 1)[:, 0]
-            values[rows] = self._array(sparse["values"], dtype, changes, width)
-        return _normalised(values, accessor)
 
-    def _spend(self, size: int) -> None:
-        """Count decoded bytes: any number of accessors can point at the same few."""
-        self._unpacked += size
-        self._limits.check("unpacked_bytes", self._unpacked)
+def _poses(translation: Any, rotation: Any, scale: Any) -> Matrices:
+    """Matrices from rows of translations, quaternions and scales. A single row serves all."""
+    move, turn, size = (np.array(rows, float, ndmin=2) for rows in (translation, rotation, scale))
+    turn[~turn.any(axis=1), 3] = 1  # some exporters write zeros for no turn
+    poses = np.tile(np.eye(4), (max(len(move), len(turn), len(size)), 1, 1))
+    poses[:, :3, :3] = Rotation.from_quat(turn).as_matrix() * size[:, None, :]
+    poses[:, :3, 3] = move
+    return poses
 
-    def _array(self, source: Json, dtype: str, count: int, width: int) -> NDArray[Any]:
-        view, stride = self._view(source["bufferView"])
-        at = _count(source.get("byteOffset", 0))
-        return strided(view, dtype, at, count, stride or width * np.dtype(dtype).itemsize, width)
 
-    def _view(self, index: Any) -> tuple[memoryview, int]:
-        view = self._item("bufferViews", index)
-        buffer, at = self._buffer(view["buffer"]), _count(view.get("byteOffset", 0))
-        end = require_records(buffer, at, _count(view["byteLength"]), 1, "bytes in a buffer")
-        return buffer[at:end], _count(view.get("byteStride", 0))
-
-    def _buffer(self, index: Any) -> memoryview:
-        if index not in self._buffers:
-            uri = self._item("buffers", index).get("uri")
-            if uri is None and index == 0 and self._binary is not None:
-                return self._binary
-            if uri is None:
-                raise damaged(f"The glTF's buffer {index} has no data")
-            if not uri.startswith("data:"):
-                raise InputError(
-                    f"The glTF keeps its geometry in an external buffer ({uri[:80]!r}), and only "
-                    "the file sent is read. Export it as GLB, or as glTF with embedded buffers."
-                )
-            kind, _, content = uri.partition(",")
-            raw = unquote_to_bytes(content)
-            self._buffers[index] = memoryview(b64decode(raw + b"==") if "base64" in kind else raw)
-        return self._buffers[index]
+def _skinned(
+    points: NDArray[Any], faces: Indices, joints: Indices, shares: NDArray[Any], poses: Matrices
+) -> Geometry:
+    """Each vertex at the weighted mean of where its joints take it."""
+    shares = shares.astype(float)
+    shares[~shares.any(axis=1), 0] = 1
+    shares /= shares.sum(axis=1, keepdims=True)
+    joints = np.where(shares > 0, joints, 0).astype(np.intp)
+    if joints.max(initial=0) >= len(poses):
+        raise damaged(f"A vertex follows a joint that is not among its skin's {len(poses):,}")
+    moved = np.empty(points.shape)
+    for at in range(0, len(points), 1 << 13):
+        rows = slice(at, at + (1 << 13))
+        blend = (shares[rows, None] @ poses.reshape(-1, 16)[joints[rows]]).reshape(-1, 4, 4)
+        moved[rows] = np.einsum("nij,nj->ni", blend[:, :3, :3], points[rows]) + blend[:, :3, 3]
+    return moved, faces[:, ::-1] if np.linalg.det(poses).sum() < 0 else faces
 
 
 def _triangles(corners: Indices, mode: int) -> Indices:

@@ -1,16 +1,18 @@
-"""Wavefront OBJ: its `v` and `f` lines. Material files are never opened."""
+"""Wavefront OBJ: its `v` and `f` lines, named by `o` and `g`. Material files are never opened."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from ..errors import InputError
 from ..limits import Limits
-from ..shape import Shape
+from ..shape import Component, Shape
+from .encoding import utf8
 from .faults import cut_off
 from .kernels import WORD
 from .polygons import Polygons, runs
-from .signature import utf8
+from .scene import named_runs
 from .text import XYZ, Dialect, Rows, blocks, join_points
 from .units import stated_unit
 
@@ -23,7 +25,8 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
     if b"\\" in data:
         data = _CONTINUED.sub(b" ", data)
     parts, polygons = [], Polygons(limits)
-    vertex_count = face_count = 0
+    vertex_count = face_count = triangle_count = 0
+    headings: dict[str, dict[int, str]] = {"o": {}, "g": {}}  # names, by their first triangle
     for rows in blocks(data, Dialect(tail=b"/")):
         _refuse_foreign(rows)
         is_vertex, is_face = rows.is_word(rows.first, "v"), rows.is_word(rows.first, "f")
@@ -41,6 +44,14 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
             seen = np.repeat(vertex_count + np.cumsum(is_vertex)[is_face], sizes)
             corners = np.where(corners < 0, corners + seen + 1, corners)
         polygons.add(sizes, corners - 1)
+        triangles = np.zeros(len(rows), np.int64)
+        triangles[is_face] = (sizes - 2).clip(0)
+        starts = triangle_count + triangles.cumsum()
+        for keyword, names in headings.items():
+            for row in np.flatnonzero(rows.is_word(rows.first, keyword)):
+                if len(names) <= limits.max_instances:
+                    names[int(starts[row])] = " ".join(rows.cells(row)[1:])
+        triangle_count = int(starts[-1])
         vertex_count += len(parts[-1])
         face_count += len(faces)
         limits.check("points", vertex_count)
@@ -52,7 +63,22 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
         if face_count < int(counts[2]):
             raise cut_off("faces", int(counts[2]), face_count)
     points = join_points(parts)
-    return Shape.mesh(points, polygons.triangles(points), format, stated_unit(data[:512]))
+    shape = Shape.mesh(points, polygons.triangles(points), format, stated_unit(data[:512]))
+    # Where triangles were lost, the headings no longer point at theirs, and bodies serve instead.
+    if shape.faces is None or len(shape.faces) != triangle_count:
+        return shape
+    objects, groups = (named_runs(shape, names, limits) for names in headings.values())
+    if len(objects) > 1:
+        return replace(shape, components=tuple(map(_apart, objects)))
+    return replace(shape, components=groups if len(groups) > 1 else objects or groups)
+
+
+def _apart(group: Component) -> Component:
+    """An object of its own, which is a component whatever it touches."""
+    faces = np.asarray(group.faces)
+    return replace(
+        group, points=group.points[faces.min() : faces.max() + 1], faces=faces - faces.min()
+    )
 
 
 def _refuse_foreign(rows: Rows) -> None:

@@ -1,15 +1,17 @@
-"""Flattening a graph of placed parts into one shape, for glTF and 3MF."""
+"""Flattening a graph of placed meshes into one shape with its components, for glTF and 3MF."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..instancing import Instances, Mesh
 from ..limits import Limits
-from ..shape import Shape, Unit
+from ..shape import Component, Shape, Unit
 from .faults import damaged
 from .polygons import Indices
 
@@ -20,62 +22,85 @@ IDENTITY = np.eye(4)[None]
 _NODES_PER_INSTANCE = 16  # so that long chains of groups count too
 
 
-@dataclass
-class Part:
+@dataclass(eq=False)
+class Primitive:
     """Points or triangles whose counts are known before they are loaded."""
 
     points: int
     faces: int
     load: Callable[[], Geometry]
 
+    @classmethod
+    def of(cls, points: NDArray[np.floating], faces: Indices) -> Self:
+        return cls(len(points), len(faces), lambda: (points, faces))
+
     @cached_property
-    def geometry(self) -> Geometry:
+    def geometry(self) -> Mesh:
         points, faces = self.load()
-        # Once parts are joined, a stray index would land in a neighbour.
+        # Once primitives are joined, a stray index would land in a neighbour.
         if faces.size and not 0 <= faces.min() <= faces.max() < len(points):
             raise damaged(f"A face uses a vertex that is not among its mesh's {len(points):,}")
-        return points, faces
+        return np.require(points, np.float64, "CAW"), np.require(faces, np.int32, "CAW")
 
 
-@dataclass
+@dataclass(eq=False)
 class Node:
-    parts: list[Part] = field(default_factory=list)
+    """Its primitives together are one component, which bears the nearest name at or above it."""
+
+    primitives: list[Primitive] = field(default_factory=list)
     children: list[tuple[Hashable, Matrices]] = field(default_factory=list)
+    name: str = ""
+    in_place: bool = False  # its primitives are in the scene's coordinates already
 
 
 def flatten(
     root: Node, nodes: Callable[[Hashable], Node], format: str, unit: Unit, limits: Limits
 ) -> Shape:
-    """Join every placed part, in the order of the file. Beside triangles, points are left out."""
+    """Join all that is placed, in the order of the file. Beside triangles, points are left out."""
     graph = _reachable(root, nodes, limits)
-    meshes_only = any(part.faces for node in graph.values() for part in node.parts)
+    meshes_only = any(each.faces for node in graph.values() for each in node.primitives)
     for node in graph.values():
-        node.parts = [part for part in node.parts if part.faces or not meshes_only]
+        node.primitives = [each for each in node.primitives if each.faces or not meshes_only]
     _prune_and_count(graph, limits)
+    primitives: dict[Primitive, int] = {}
+    order, poses = [np.empty(0, np.intp)], [IDENTITY[:0]]
+    components: dict[tuple[str, tuple[Primitive, ...]], list[Matrices]] = {}
+    for name, node, at in _placed(graph):
+        components.setdefault((name, tuple(node.primitives)), []).append(at)
+        for each in node.primitives:
+            order.append(np.full(len(at), primitives.setdefault(each, len(primitives))))
+            poses.append(at)
+    loaded = [each for members in {members for _, members in components} for each in members]
+    limits.check("points", sum(each.points for each in loaded))
+    limits.check("faces", sum(each.faces for each in loaded))
+    meshes = [each.geometry for each in primitives]
+    instances = Instances(meshes, np.concatenate(order), np.concatenate(poses), limits)
+    joined = cache(_joined)
+    stated = [
+        Component(name, *joined(members), np.concatenate(at))
+        for (name, members), at in components.items()
+        if meshes_only
+    ]
+    return instances.shape(format, unit, tuple(stated))
 
-    placed = list(_placed(graph))
-    point_count = sum(len(part.geometry[0]) * len(poses) for part, poses in placed)
-    face_count = sum(len(part.geometry[1]) * len(poses) for part, poses in placed)
-    limits.check("points", point_count)  # again, since compressed parts may belie their counts
-    limits.check("faces", face_count)
-    points, faces = np.empty((point_count, 3)), np.empty((face_count, 3), np.int32)
-    point_at = face_at = 0
-    for part, poses in placed:
-        own_points, own_faces = part.geometry
-        for pose in poses:
-            moved = points[point_at : point_at + len(own_points)]
-            mirrored = False
-            if (pose == IDENTITY).all():
-                moved[:] = own_points
-            else:
-                np.matmul(own_points, pose[:3, :3].T, out=moved)
-                moved += pose[:3, 3]
-                mirrored = np.linalg.det(pose[:3, :3]) < 0
-            joined = faces[face_at : face_at + len(own_faces)]
-            joined[:] = own_faces[:, ::-1] if mirrored else own_faces
-            joined += point_at
-            point_at, face_at = point_at + len(moved), face_at + len(joined)
-    return Shape.mesh(points, faces, format, unit)
+
+def named_runs(shape: Shape, names: dict[int, str], limits: Limits) -> tuple[Component, ...]:
+    """Groups that share a mesh's points, from their names by the first face of each."""
+    if shape.faces is None or not 0 < len(names) <= limits.max_instances:
+        return ()
+    names = {0: ""} | names
+    runs = zip(names.values(), np.split(shape.faces, list(names)[1:]), strict=True)
+    return tuple(
+        Component(name, shape.points, faces, IDENTITY) for name, faces in runs if len(faces)
+    )
+
+
+def _joined(primitives: tuple[Primitive, ...]) -> Mesh:
+    points, faces = zip(*(each.geometry for each in primitives), strict=True)
+    if len(primitives) == 1:
+        return points[0], faces[0]
+    starts = np.cumsum([0, *map(len, points)], dtype=np.int32)
+    return np.concatenate(points), np.concatenate(list(map(np.add, faces, starts)))
 
 
 def _reachable(
@@ -94,39 +119,31 @@ def _reachable(
 
 
 def _prune_and_count(graph: dict[Hashable, Node], limits: Limits) -> None:
-    """Cut off the branches that hold nothing, and check the limits before any part is copied."""
+    """Cut off the branches that hold nothing, and check the limits before anything is loaded."""
     sorter = TopologicalSorter({key: [c for c, _ in node.children] for key, node in graph.items()})
     try:
         order = list(sorter.static_order())
     except CycleError as error:
         raise damaged("An object of the scene contains itself") from error
-    totals: dict[Hashable, list[int]] = {}
+    totals: dict[Hashable, tuple[int, int]] = {}
     for key in order:
         node = graph[key]
         node.children = [child for child in node.children if totals[child[0]][0]]
-        parts = node.parts
-        total = [len(parts), sum(p.points for p in parts), sum(p.faces for p in parts), 1]
+        instances, visits = len(node.primitives), 1
         for child, poses in node.children:
-            total = [own + len(poses) * n for own, n in zip(total, totals[child], strict=True)]
-        instances, points, faces, visits = total
+            instances += len(poses) * totals[child][0]
+            visits += len(poses) * totals[child][1]
         limits.check("instances", max(instances, visits // _NODES_PER_INSTANCE))
-        limits.check("points", points)
-        limits.check("faces", faces)
-        totals[key] = total
+        totals[key] = instances, visits
 
 
-def _placed(graph: dict[Hashable, Node]) -> Iterator[tuple[Part, Matrices]]:
-    stack = [(graph[None], IDENTITY)]
+def _placed(graph: dict[Hashable, Node]) -> Iterator[tuple[str, Node, Matrices]]:
+    stack = [("", graph[None], IDENTITY)]
     while stack:
-        node, poses = stack.pop()
-        yield from ((part, poses) for part in node.parts)
+        name, node, poses = stack.pop()
+        name = node.name or name
+        if node.primitives and len(poses):
+            yield name, node, IDENTITY if node.in_place else poses
         for key, local in reversed(node.children):
-            stack.append((graph[key], (poses[:, None] @ local).reshape(-1, 4, 4)))
-
-
-def rotations(quaternions: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(k, 3, 3) matrices from (k, 4) quaternions as x, y, z, w. All zeros turn nothing."""
-    lengths = np.linalg.norm(quaternions, axis=1, keepdims=True)
-    unit = quaternions / np.where(lengths > 0, lengths, 1)
-    cross = np.cross(np.eye(3), unit[:, None, :3])
-    return np.eye(3) + 2 * unit[:, 3, None, None] * cross + 2 * cross @ cross
+            moved = poses if local is IDENTITY else (poses[:, None] @ local).reshape(-1, 4, 4)
+            stack.append((name, graph[key], moved))

@@ -10,8 +10,8 @@ from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
 from . import gltf
+from .encoding import utf8
 from .faults import damaged, missing_extra
-from .signature import utf8
 
 # OpenCASCADE opens the files that these entities name. The short forms are the standard's.
 _EXTERNAL = re.compile(

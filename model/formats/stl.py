@@ -8,9 +8,9 @@ from ..errors import InputError
 from ..limits import Limits
 from ..shape import Shape
 from .binary import is_padding, require_records, strided
+from .encoding import utf8
 from .faults import damaged, surplus
 from .polygons import Polygons
-from .signature import utf8
 from .text import XYZ, Dialect, blocks, join_points
 
 _TEXT = re.compile(rb"\s*(?:solid|facet)", re.IGNORECASE)

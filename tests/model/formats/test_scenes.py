@@ -111,8 +111,8 @@ def test_gltf_that_cannot_be_read(tmp_path):
     file.tree["nodes"][0]["children"] = [0]
     with pytest.raises(InputError, match="contains itself"):
         read(file.glb())
-    file.tree["extensionsRequired"] = ["EXT_meshopt_compression"]
-    with pytest.raises(InputError, match="EXT_meshopt_compression"):
+    file.tree["extensionsRequired"] = ["EXT_unheard_of"]
+    with pytest.raises(InputError, match="EXT_unheard_of"):
         read(file.glb())
 
 
@@ -216,5 +216,5 @@ def test_3mf_from_prusaslicer_leaves_out_what_is_not_the_part():
 
     assert area(read(project("ModelPart"))) == 6 + 6 * 81
     assert area(read(project("ParameterModifier"))) == area(read(project("SupportBlocker"))) == 6
-    with pytest.raises(InputError, match="negative volume"):
+    with pytest.raises(InputError, match="no finite points"):
         read(project("NegativeVolume"))

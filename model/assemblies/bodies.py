@@ -1,0 +1,130 @@
+"""The bodies of a mesh whose file says nothing of its structure.
+
+A shell is a set of faces that are connected by their edges. A closed shell is a body, or else a
+cavity in one. Open shells are patches of something larger, and join the open shells that they
+touch. A mesh that is mostly patches is a drawn or scanned surface: there, all that touches is one.
+"""
+
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..geometry.kernel import Doubles, Indices
+from ..geometry.surface import triangle_areas
+from .kernels import encloses, join_touching, label_shells, measure_shells
+
+_MAX_SHELLS = 20_000  # more patches are one surface, and further solids are no cavities
+_MAX_AROUND = 8  # shells tried as the wall of a cavity
+_GAP = 0.01  # between patches that belong together, as a share of their size
+_FLAT = 1e-6  # of volume, to area to the power of 1.5
+_SCRAP, _SPECK = 0.05, 1e-8  # of the largest body's area, for an open one and for a solid
+_PROBES = 12
+_ASIDE = np.array([0.6180339887, 0.7548776662, 0.5698402910]) * 1e-6  # so that no ray meets an edge
+
+
+class _Shells(NamedTuple):
+    boxes: Doubles  # (k, 2, 3)
+    areas: Doubles
+    volumes: Doubles
+    rims: Doubles  # the length of the open edges
+
+    @classmethod
+    def of(cls, points: Doubles, faces: Indices, shells: Indices, rims: Doubles) -> Self:
+        areas = np.bincount(shells, triangle_areas(points, faces))
+        boxes = np.tile([[np.inf], [-np.inf]], (len(areas), 1, 3))
+        volumes = np.zeros(len(areas))
+        measure_shells(points, faces, shells, boxes, volumes)
+        return cls(boxes, areas, volumes, np.bincount(shells, rims))
+
+    @property
+    def solid(self) -> NDArray[np.bool_]:
+        """Closed but for small holes, and not a sheet with two sides."""
+        return (self.rims**2 < self.areas) & (np.abs(self.volumes) > _FLAT * self.areas**1.5)
+
+
+def label_bodies(points: Doubles, faces: Indices) -> Indices:
+    """The body of each face, counted from 0 in the order of the file, or -1 for a stray scrap."""
+    labels, rims = np.empty(len(faces), np.int32), np.zeros(len(faces))
+    label_shells(points, faces, labels, rims)
+    if not labels.any():
+        return labels
+    shells = _Shells.of(points, faces, labels, rims)
+    solid = shells.solid
+    if np.count_nonzero(~solid) > _MAX_SHELLS:
+        return np.zeros_like(labels)
+    bodies = _join_patches(shells)
+    if bodies.any():
+        _join_cavities(points, faces, labels, shells, bodies)
+    areas = np.bincount(bodies, shells.areas)
+    closed = np.bincount(bodies, shells.areas * solid) > areas / 2
+    kept = areas > np.where(closed, _SPECK, _SCRAP) * areas.max()
+    return np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)[bodies][labels]
+
+
+def join_runs(bodies: Indices, lengths: list[int]) -> Indices:
+    """Bodies numbered anew, so that none of the runs of faces with these lengths is divided."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    runs, kept = np.arange(len(lengths)).repeat(lengths), bodies >= 0
+    count = len(lengths) + bodies.max() + 1
+    links = runs[kept], bodies[kept] + len(lengths)
+    graph = coo_array((np.ones(kept.sum(), bool), links), (count, count))
+    return connected_components(graph, directed=False)[1][runs]
+
+
+def rows_by_label(labels: Indices) -> list[NDArray[np.intp]]:
+    """The rows of each label from 0 up, in their order."""
+    order = labels.argsort(kind="stable")
+    return np.split(order, np.bincount(labels + 1).cumsum()[:-1])[1:]
+
+
+def _join_patches(shells: _Shells) -> Indices:
+    patches = ~shells.solid
+    is_surface = shells.areas @ patches > shells.areas.sum() / 2
+    gaps = _GAP * np.ptp(shells.boxes, axis=1).max(axis=1)
+    boxes = shells.boxes + gaps[:, None, None] * [[-1], [1]]
+    order = boxes[:, 0, 0].argsort().astype(np.int32)
+    order = order[(is_surface | patches | (shells.rims > 0))[order]]
+    groups = np.arange(len(boxes), dtype=np.int32)
+    join_touching(boxes, order, patches | is_surface, groups)
+    return groups
+
+
+def _join_cavities(
+    points: Doubles, faces: Indices, labels: Indices, shells: _Shells, bodies: Indices
+) -> None:
+    """Give each solid that lies in another's material to that one. What is in a cavity is free.
+
+    A mesh saved with two sides has each shell twice, and there the back goes to the front.
+    """
+    solids = np.flatnonzero(shells.solid)
+    solids = solids[np.argsort(-np.abs(shells.volumes[solids]), kind="stable")][:_MAX_SHELLS]
+    boxes, rows, cavities = shells.boxes[solids], rows_by_label(labels), set()
+    faces_of = cache(lambda shell: faces[rows[shell]])
+    # As one test, that a box's low corner is no lower and its high corner no higher.
+    bounds = np.ascontiguousarray((boxes * [[1], [-1]]).reshape(-1, 6).T)
+    for rank, inner in enumerate(solids):
+        around = (bounds[:, :rank] <= bounds[:, rank, None]).all(axis=0)
+        for outer in solids[:rank][around][::-1][:_MAX_AROUND]:
+            inverted = shells.volumes[inner] * shells.volumes[outer] < 0
+            is_back = inverted and (shells.boxes[inner] == shells.boxes[outer]).all()
+            probes = _probes(points[faces_of(inner)], inverted)
+            if is_back or encloses(points, faces_of(outer), probes):
+                if outer not in cavities:
+                    bodies[inner] = bodies[outer]
+                    cavities.add(inner)
+                break
+
+
+def _probes(triangles: Doubles, inverted: bool) -> Doubles:
+    """Points of a shell that lie in the material around it, if it is a cavity.
+
+    One that faces outwards may be a pin in too tight a hole, so there the centre counts too.
+    """
+    centres = triangles.mean(axis=1)
+    probes = centres[:: len(centres) // _PROBES + 1]
+    probes = probes if inverted else np.vstack([centres.mean(axis=0), probes])
+    return probes + _ASIDE * np.ptp(centres, axis=0).max()

@@ -1,0 +1,132 @@
+"""The compiled loops that find a mesh's connected shells, and how those lie to each other."""
+
+import math
+
+import numpy as np
+
+from ..geometry.kernel import Doubles, Indices, kernel
+from ..geometry.sampling import mix
+
+
+@kernel
+def _root(parents: Indices, item: int) -> int:
+    while parents[item] != item:
+        parents[item] = parents[parents[item]]
+        item = parents[item]
+    return item
+
+
+@kernel
+def _unite(parents: Indices, one: int, other: int) -> None:
+    one, other = _root(parents, one), _root(parents, other)
+    parents[max(one, other)] = min(one, other)
+
+
+@kernel
+def _number(parents: Indices) -> None:
+    """Replace each parent by the number of its set, counted in order of appearance."""
+    count = 0
+    for item in range(len(parents)):
+        is_root = parents[item] == item
+        parents[item] = count if is_root else parents[parents[item]]
+        count += is_root
+
+
+@kernel
+def label_shells(points: Doubles, faces: Indices, shells: Indices, rims: Doubles) -> None:
+    """Number each face's shell, and add the length of its open edges to `rims`.
+
+    Edges are known by where their ends lie, so the mesh need not be welded. The faces at an edge
+    pair off in the order of the file, which keeps two bodies apart where they touch.
+    """
+    places = np.zeros(len(points), np.uint64)
+    for i in range(len(points)):
+        for axis in range(3):
+            value = points[i, axis]
+            bits = np.float64(value).view(np.uint64) if value else np.uint64(0)
+            places[i] = mix(places[i] + bits)
+    size = 64
+    while size < 4 * len(faces):
+        size *= 2
+    edges, waiting = np.zeros(size, np.uint64), np.zeros(size, np.int32)  # a corner, from 1
+    for face in range(len(faces)):
+        shells[face] = face
+        for corner in range(3):
+            edge = places[faces[face, corner]] + places[faces[face, (corner + 1) % 3]]
+            slot = np.int64(edge) & (size - 1)
+            while edges[slot] and edges[slot] != edge:
+                slot = (slot + 1) & (size - 1)
+            edges[slot] = edge
+            if waiting[slot]:
+                _unite(shells, face, (waiting[slot] - 1) // 3)
+                waiting[slot] = 0
+            else:
+                waiting[slot] = 3 * face + corner + 1
+    _number(shells)
+    for slot in range(size):
+        if waiting[slot]:
+            face, corner = divmod(waiting[slot] - 1, 3)
+            a, b, square = faces[face, corner], faces[face, (corner + 1) % 3], 0.0
+            for axis in range(3):
+                square += (points[a, axis] - points[b, axis]) ** 2
+            rims[face] += math.sqrt(square)
+
+
+@kernel
+def measure_shells(
+    points: Doubles, faces: Indices, shells: Indices, boxes: Doubles, volumes: Doubles
+) -> None:
+    """Grow each shell's (2, 3) box, and sum its signed volume about one of its own vertices."""
+    origins = np.zeros(len(boxes), np.int32)
+    for face in range(len(faces)):
+        origins[shells[face]] = faces[face, 0]
+    for face in range(len(faces)):
+        shell = shells[face]
+        o, a, b, c = origins[shell], faces[face, 0], faces[face, 1], faces[face, 2]
+        for x in range(3):
+            for vertex in (a, b, c):
+                boxes[shell, 0, x] = min(boxes[shell, 0, x], points[vertex, x])
+                boxes[shell, 1, x] = max(boxes[shell, 1, x], points[vertex, x])
+            y, z = (x + 1) % 3, (x + 2) % 3
+            across = (points[b, y] - points[o, y]) * (points[c, z] - points[o, z])
+            across -= (points[b, z] - points[o, z]) * (points[c, y] - points[o, y])
+            volumes[shell] += (points[a, x] - points[o, x]) * across / 6
+
+
+@kernel
+def join_touching(boxes: Doubles, order: Indices, eager: np.ndarray, groups: Indices) -> None:
+    """Number the groups of boxes that touch, where one of each two is `eager`.
+
+    Only those in `order` take part, which lists them by their least x.
+    """
+    for at in range(len(order)):
+        one = order[at]
+        for later in range(at + 1, len(order)):
+            other = order[later]
+            if boxes[other, 0, 0] > boxes[one, 1, 0]:
+                break
+            touch = eager[one] or eager[other]
+            for axis in (1, 2):
+                touch &= boxes[other, 0, axis] <= boxes[one, 1, axis]
+                touch &= boxes[one, 0, axis] <= boxes[other, 1, axis]
+            if touch:
+                _unite(groups, one, other)
+    _number(groups)
+
+
+@kernel
+def encloses(points: Doubles, faces: Indices, probes: Doubles) -> bool:
+    """Whether every probe lies within the shell: a ray up from it crosses an odd count of faces."""
+    for probe in range(len(probes)):
+        x, y, z = probes[probe, 0], probes[probe, 1], probes[probe, 2]
+        inside = False
+        for face in range(len(faces)):
+            a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+            ax, bx, cx = points[a, 0] - x, points[b, 0] - x, points[c, 0] - x
+            ay, by, cy = points[a, 1] - y, points[b, 1] - y, points[c, 1] - y
+            u, v, w = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
+            if min(u, v, w) > 0 or max(u, v, w) < 0:
+                inside ^= (u * points[a, 2] + v * points[b, 2] + w * points[c, 2]) / (u + v + w) > z
+        if not inside:
+            return False
+    return True

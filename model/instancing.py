@@ -15,7 +15,7 @@ Mesh = tuple[NDArray[np.float64], NDArray[np.int32]]
 _MANY_FACES, _MANY_COPIES = 1_000_000, 4  # from both of which on, copying is put off
 _UNCOPIED = 20  # times the limit on points, which bounds the time to measure them
 _RANGE = 1e15
-_EVEN = 1e-6  # the stretch that still counts as one scale in all directions
+_EVEN = 1e-4  # the stretch that still counts as one scale in all directions
 
 
 class Instances(NamedTuple):
@@ -94,7 +94,7 @@ class InstancedShape(Shape):
     Its summary, samples and components need neither.
     """
 
-    instances: Instances
+    instances: Instances  # which a copy by `replace` lacks, having both arrays
 
     @classmethod
     def of(
@@ -111,9 +111,14 @@ class InstancedShape(Shape):
         return self.instances.copied()
 
     @cached_property
-    def points(self) -> NDArray[np.float64]:  # type: ignore[override]
+    def points(self) -> NDArray[np.float64]:
         return self._mesh[0]
 
     @cached_property
-    def faces(self) -> NDArray[np.int32]:  # type: ignore[override]
+    def faces(self) -> NDArray[np.int32]:
         return self._mesh[1]
+
+
+def uncopied(shape: Shape) -> Instances | None:
+    """The instances of a shape that is cheaper to measure by them than by its points and faces."""
+    return getattr(shape, "instances", None)

@@ -79,7 +79,7 @@ def _itemise(components: list[Component], whole: Shape, limits: Limits) -> list[
                 faces += len(each.faces)
                 limits.check("faces", faces)
                 piece = Piece.of(_stretched(each.points, each.faces, stretch, whole))
-                seen[key] = piece and catalogue.add(piece, each.name if by_name else "")
+                seen[key] = catalogue.add(piece, each.name if by_name else "") if piece else None
                 limits.check("components", max(count, len(catalogue.parts)))
             if found := seen.get(key):
                 placements.setdefault(found[0], []).append((each.name, motions @ found[1]))

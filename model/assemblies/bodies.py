@@ -1,8 +1,8 @@
 """The bodies of a mesh whose file says nothing of its structure.
 
 A shell is a set of faces that are connected by their edges. A closed shell is a body, or else a
-cavity in one. Open shells are patches of something larger, and join the open shells that they
-touch. A mesh that is mostly patches is a drawn or scanned surface: there, all that touches is one.
+cavity in one. Open shells are patches of something larger, and join the patches that they
+touch. A mesh with many patches is a drawn or scanned surface: there, all that touches is one.
 """
 
 from functools import cache
@@ -20,6 +20,8 @@ _MAX_AROUND = 8  # shells tried as the wall of a cavity
 _GAP = 0.01  # between patches that belong together, as a share of their size
 _FLAT = 1e-6  # of volume, to area to the power of 1.5
 _SCRAP, _SPECK = 0.05, 1e-8  # of the largest body's area, for an open one and for a solid
+_UNEVEN = 0.25  # of its volume, by which a solid's three measures of it may differ
+_DRAWN = 0.35  # the share of patches in the area of a drawn or scanned surface
 _PROBES = 12
 _ASIDE = np.array([0.6180339887, 0.7548776662, 0.5698402910]) * 1e-6  # so that no ray meets an edge
 
@@ -28,37 +30,36 @@ class _Shells(NamedTuple):
     boxes: Doubles  # (k, 2, 3)
     areas: Doubles
     volumes: Doubles
-    rims: Doubles  # the length of the open edges
+    solid: NDArray[np.bool_]  # closed but for cracks and small holes, and no sheet of two sides
 
     @classmethod
-    def of(cls, points: Doubles, faces: Indices, shells: Indices, rims: Doubles) -> Self:
-        areas = np.bincount(shells, triangle_areas(points, faces))
+    def of(cls, points: Doubles, faces: Indices, shells: Indices) -> Self:
+        areas = np.bincount(shells, triangle_areas(points, faces)).astype(float)
         boxes = np.tile([[np.inf], [-np.inf]], (len(areas), 1, 3))
-        volumes = np.zeros(len(areas))
-        measure_shells(points, faces, shells, boxes, volumes)
-        return cls(boxes, areas, volumes, np.bincount(shells, rims))
-
-    @property
-    def solid(self) -> NDArray[np.bool_]:
-        """Closed but for small holes, and not a sheet with two sides."""
-        return (self.rims**2 < self.areas) & (np.abs(self.volumes) > _FLAT * self.areas**1.5)
+        fluxes = np.zeros((len(areas), 4, 3))
+        measure_shells(points, faces, shells, boxes, fluxes)
+        # Over a closed surface the normals cancel, and each axis gives the same volume.
+        volumes = np.einsum("kii->k", fluxes[:, :3]) / 3
+        uneven = np.abs(fluxes[:, :3] - volumes[:, None, None] * np.eye(3)).max(axis=(1, 2))
+        solid = np.linalg.norm(fluxes[:, 3], axis=1) < _SCRAP * areas
+        solid &= np.abs(volumes) > np.maximum(uneven / _UNEVEN, _FLAT * areas**1.5)
+        return cls(boxes, areas, volumes, solid)
 
 
 def label_bodies(points: Doubles, faces: Indices) -> Indices:
     """The body of each face, counted from 0 in the order of the file, or -1 for a stray scrap."""
-    labels, rims = np.empty(len(faces), np.int32), np.zeros(len(faces))
-    label_shells(points, faces, labels, rims)
+    labels = np.empty(len(faces), np.int32)
+    label_shells(points, faces, labels)
     if not labels.any():
         return labels
-    shells = _Shells.of(points, faces, labels, rims)
-    solid = shells.solid
-    if np.count_nonzero(~solid) > _MAX_SHELLS:
+    shells = _Shells.of(points, faces, labels)
+    if np.count_nonzero(~shells.solid) > _MAX_SHELLS:
         return np.zeros_like(labels)
     bodies = _join_patches(shells)
     if bodies.any():
         _join_cavities(points, faces, labels, shells, bodies)
     areas = np.bincount(bodies, shells.areas)
-    closed = np.bincount(bodies, shells.areas * solid) > areas / 2
+    closed = np.bincount(bodies, shells.areas * shells.solid) > areas / 2
     kept = areas > np.where(closed, _SPECK, _SCRAP) * areas.max()
     return np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)[bodies][labels]
 
@@ -83,13 +84,13 @@ def rows_by_label(labels: Indices) -> list[NDArray[np.intp]]:
 
 def _join_patches(shells: _Shells) -> Indices:
     patches = ~shells.solid
-    is_surface = shells.areas @ patches > shells.areas.sum() / 2
+    is_surface = shells.areas @ patches > _DRAWN * shells.areas.sum()
     gaps = _GAP * np.ptp(shells.boxes, axis=1).max(axis=1)
     boxes = shells.boxes + gaps[:, None, None] * [[-1], [1]]
     order = boxes[:, 0, 0].argsort().astype(np.int32)
-    order = order[(is_surface | patches | (shells.rims > 0))[order]]
+    order = order[(is_surface | patches)[order]]
     groups = np.arange(len(boxes), dtype=np.int32)
-    join_touching(boxes, order, patches | is_surface, groups)
+    join_touching(boxes, order, groups)
     return groups
 
 

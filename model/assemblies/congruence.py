@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geometry.kernel import Doubles
+from ..geometry.kernel import Doubles, Indices
 from ..geometry.surface import triangle_areas
 from ..matching import Surface, compare
 from ..matching.surfaces.moments import principal_frame
@@ -26,6 +26,7 @@ class Piece:
     """A mesh without unused vertices."""
 
     shape: Shape
+    faces: Indices
     centre: Doubles
     key: Doubles  # measures that no motion changes, whose differences are shares of the size
     size: float
@@ -41,7 +42,7 @@ class Piece:
         size = 2 * float(np.square(points - centre).sum(axis=1).max()) ** 0.5
         rounding = min(_ROUNDING * np.abs(centre).max(), _MAX_ROUNDING * size)
         key = np.array([np.log(size), area**0.5 / size / 4, *spread / size])
-        return cls(shape, centre, key, size, _TOLERANCE * size + rounding)
+        return cls(shape, faces, centre, key, size, _TOLERANCE * size + rounding)
 
     @cached_property
     def surface(self) -> Surface:
@@ -84,12 +85,9 @@ class Catalogue:
 
 def _motion_in_order(source: Piece, target: Piece) -> Doubles | None:
     """For copies of one mesh, whose corners correspond as they come."""
-    if np.shape(source.shape.faces) != np.shape(target.shape.faces):
+    if len(source.faces) != len(target.faces):
         return None
-    here, there = (
-        (each.shape.points - each.centre).take(np.ravel(each.shape.faces), axis=0)  # type: ignore
-        for each in (source, target)
-    )
+    here, there = ((p.shape.points - p.centre).take(p.faces.ravel(), 0) for p in (source, target))
     u, _, vt = np.linalg.svd(there.T @ here)
     turn = u * [1, 1, np.sign(np.linalg.det(u @ vt))] @ vt
     if np.abs(here @ turn.T - there).max() > max(source.tolerance, target.tolerance):

@@ -1,7 +1,5 @@
 """The compiled loops that find a mesh's connected shells, and how those lie to each other."""
 
-import math
-
 import numpy as np
 
 from ..geometry.kernel import Doubles, Indices, kernel
@@ -33,11 +31,21 @@ def _number(parents: Indices) -> None:
 
 
 @kernel
-def label_shells(points: Doubles, faces: Indices, shells: Indices, rims: Doubles) -> None:
-    """Number each face's shell, and add the length of its open edges to `rims`.
+def _slot(table: np.ndarray, key: np.uint64) -> int:
+    """The place of a key in a hash table, which takes it in if it is new."""
+    slot = np.int64(key) & (len(table) - 1)
+    while table[slot] and table[slot] != key:
+        slot = (slot + 1) & (len(table) - 1)
+    table[slot] = key
+    return slot  # type: ignore[return-value]
 
-    Edges are known by where their ends lie, so the mesh need not be welded. The faces at an edge
-    pair off in the order of the file, which keeps two bodies apart where they touch.
+
+@kernel
+def label_shells(points: Doubles, faces: Indices, shells: Indices) -> None:
+    """Number each face's shell. Vertices are known by where they lie, so none need be welded.
+
+    The faces at an edge pair off in the order of the file, which keeps two bodies apart where they
+    touch. Open edges join at their ends, which closes the cracks between the faces of a CAD model.
     """
     places = np.zeros(len(points), np.uint64)
     for i in range(len(points)):
@@ -46,37 +54,36 @@ def label_shells(points: Doubles, faces: Indices, shells: Indices, rims: Doubles
             bits = np.float64(value).view(np.uint64) if value else np.uint64(0)
             places[i] = mix(places[i] + bits)
     size = 64
-    while size < 4 * len(faces):
+    while size <= 3.25 * len(faces):
         size *= 2
-    edges, waiting = np.zeros(size, np.uint64), np.zeros(size, np.int32)  # a corner, from 1
+    table, waiting = np.zeros(size, np.uint64), np.zeros(size, np.int32)  # a corner, from 1
     for face in range(len(faces)):
         shells[face] = face
         for corner in range(3):
-            edge = places[faces[face, corner]] + places[faces[face, (corner + 1) % 3]]
-            slot = np.int64(edge) & (size - 1)
-            while edges[slot] and edges[slot] != edge:
-                slot = (slot + 1) & (size - 1)
-            edges[slot] = edge
+            slot = _slot(table, places[faces[face, corner]] + places[faces[face, (corner + 1) % 3]])
             if waiting[slot]:
                 _unite(shells, face, (waiting[slot] - 1) // 3)
-                waiting[slot] = 0
-            else:
-                waiting[slot] = 3 * face + corner + 1
+            waiting[slot] = 0 if waiting[slot] else 3 * face + corner + 1
+    table, owners = np.zeros(size, np.uint64), np.zeros(size, np.int32)  # a face, from 1
+    for edge in waiting:
+        if edge:
+            face = int(edge - 1) // 3
+            for corner in range(edge - 1, edge + 1):
+                slot = _slot(table, places[faces[face, corner % 3]])
+                if owners[slot]:
+                    _unite(shells, face, owners[slot] - 1)
+                owners[slot] = face + 1
     _number(shells)
-    for slot in range(size):
-        if waiting[slot]:
-            face, corner = divmod(waiting[slot] - 1, 3)
-            a, b, square = faces[face, corner], faces[face, (corner + 1) % 3], 0.0
-            for axis in range(3):
-                square += (points[a, axis] - points[b, axis]) ** 2
-            rims[face] += math.sqrt(square)
 
 
 @kernel
 def measure_shells(
-    points: Doubles, faces: Indices, shells: Indices, boxes: Doubles, volumes: Doubles
+    points: Doubles, faces: Indices, shells: Indices, boxes: Doubles, fluxes: Doubles
 ) -> None:
-    """Grow each shell's (2, 3) box, and sum its signed volume about one of its own vertices."""
+    """Grow each shell's (2, 3) box, and integrate its normal times x, y, z and 1, as (4, 3).
+
+    Coordinates count from one of the shell's own vertices.
+    """
     origins = np.zeros(len(boxes), np.int32)
     for face in range(len(faces)):
         origins[shells[face]] = faces[face, 0]
@@ -88,24 +95,23 @@ def measure_shells(
                 boxes[shell, 0, x] = min(boxes[shell, 0, x], points[vertex, x])
                 boxes[shell, 1, x] = max(boxes[shell, 1, x], points[vertex, x])
             y, z = (x + 1) % 3, (x + 2) % 3
-            across = (points[b, y] - points[o, y]) * (points[c, z] - points[o, z])
-            across -= (points[b, z] - points[o, z]) * (points[c, y] - points[o, y])
-            volumes[shell] += (points[a, x] - points[o, x]) * across / 6
+            normal = (points[b, y] - points[a, y]) * (points[c, z] - points[a, z]) / 2
+            normal -= (points[b, z] - points[a, z]) * (points[c, y] - points[a, y]) / 2
+            fluxes[shell, 3, x] += normal
+            for i in range(3):
+                centre = (points[a, i] + points[b, i] + points[c, i]) / 3 - points[o, i]
+                fluxes[shell, i, x] += centre * normal
 
 
 @kernel
-def join_touching(boxes: Doubles, order: Indices, eager: np.ndarray, groups: Indices) -> None:
-    """Number the groups of boxes that touch, where one of each two is `eager`.
-
-    Only those in `order` take part, which lists them by their least x.
-    """
+def join_touching(boxes: Doubles, order: Indices, groups: Indices) -> None:
+    """Number the groups of boxes that touch. `order` lists those that may, by their least x."""
     for at in range(len(order)):
         one = order[at]
         for later in range(at + 1, len(order)):
-            other = order[later]
+            other, touch = order[later], True
             if boxes[other, 0, 0] > boxes[one, 1, 0]:
                 break
-            touch = eager[one] or eager[other]
             for axis in (1, 2):
                 touch &= boxes[other, 0, axis] <= boxes[one, 1, axis]
                 touch &= boxes[one, 0, axis] <= boxes[other, 1, axis]

@@ -48,7 +48,7 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
         triangles[is_face] = (sizes - 2).clip(0)
         starts = triangle_count + triangles.cumsum()
         for keyword, names in headings.items():
-            for row in np.flatnonzero(rows.is_word(rows.first, keyword)):
+            for row in np.flatnonzero(rows.is_word(rows.first, keyword)).tolist():
                 if len(names) <= limits.max_instances:
                     names[int(starts[row])] = " ".join(rows.cells(row)[1:])
         triangle_count = int(starts[-1])

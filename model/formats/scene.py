@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Self
+from typing import Final, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ Matrices = NDArray[np.float64]  # (k, 4, 4), acting on column vectors
 Geometry = tuple[NDArray[np.floating], Indices]
 NO_FACES = np.empty((0, 3), np.int32)
 IDENTITY = np.eye(4)[None]
+_PLAIN: Final = ("C", "A", "W")  # as compiled loops take their arrays
 _NODES_PER_INSTANCE = 16  # so that long chains of groups count too
 
 
@@ -40,7 +41,7 @@ class Primitive:
         # Once primitives are joined, a stray index would land in a neighbour.
         if faces.size and not 0 <= faces.min() <= faces.max() < len(points):
             raise damaged(f"A face uses a vertex that is not among its mesh's {len(points):,}")
-        return np.require(points, np.float64, "CAW"), np.require(faces, np.int32, "CAW")
+        return np.require(points, np.float64, _PLAIN), np.require(faces, np.int32, _PLAIN)
 
 
 @dataclass(eq=False)

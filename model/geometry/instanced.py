@@ -6,7 +6,7 @@ import numpy as np
 
 from ..instancing import Instances
 from .kernel import Doubles
-from .surface import sample_faces, triangle_areas
+from .surface import triangle_areas
 
 
 class InstancedSurface:
@@ -45,13 +45,10 @@ class InstancedSurface:
     def sample(self, count: int, seed: int = 0) -> Doubles:
         """The points that `sample_surface` draws on all the copies."""
         instances, corners = self._instances, np.empty((count, 3, 3))
-        rows, u, v = sample_faces(self._areas, count, seed)
+        shares, u, v = np.random.default_rng(seed).random((3, count))
         ends = self._areas.cumsum()
-        shares = (
-            1
-            - (ends[rows] - np.random.default_rng(seed).random(count) * ends[-1])
-            / self._areas[rows]
-        )
+        rows = ends.searchsorted(shares * ends[-1])
+        shares = 1 - (ends[rows] - shares * ends[-1]) / self._areas[rows]  # within each instance
         for number in np.unique(instances.order[rows]):
             (points, faces), own = instances.meshes[number], instances.order[rows] == number
             ends = self._face_areas[number].cumsum()

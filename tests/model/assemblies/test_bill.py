@@ -1,0 +1,192 @@
+"""Finding a shape's distinct components."""
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+from solids import circle, extruded, pose, solid
+from writers import CUBE, TRIANGLES, Gltf, lines, mesh_object, model_xml, package, stl, volume
+
+from anypose.model.assemblies import bill_of_materials, find_components
+from anypose.model.errors import LimitError
+from anypose.model.formats import read
+from anypose.model.limits import Limits
+from anypose.model.shape import Shape
+
+OUTLINE = np.array([[0, 0], [30, 0], [30, 8], [10, 8], [10, 20], [0, 20]])
+BLOCK = CUBE[TRIANGLES]
+PIN = extruded([circle(0, 0, 2, 12)], 0, 9)
+
+
+def wedge(hole=2.0):
+    """An L with a sloping top, which is not its own mirror image."""
+    triangles = extruded([OUTLINE, circle(24, 4, hole, 12)], 0, 4)
+    triangles[..., 2] *= 1 + triangles[..., 0] / 30
+    return triangles
+
+
+def moved(triangles, matrix):
+    triangles = triangles @ matrix[:3, :3].T + matrix[:3, 3]
+    return triangles[:, ::-1] if np.linalg.det(matrix) < 0 else triangles
+
+
+def flat(*bodies):
+    shape = solid(*bodies)
+    return read(stl(shape.points, shape.faces))
+
+
+def counts(shape):
+    return [item.count for item in find_components(shape, Limits())]
+
+
+def named(shape):
+    return [(item.name, item.count) for item in find_components(shape, Limits())]
+
+
+def assert_rebuilds(shape):
+    """The components, in their rigid poses, are the whole shape."""
+    copies = []
+    for item in find_components(shape, Limits()):
+        np.testing.assert_allclose(np.linalg.det(item.transforms), 1, atol=1e-4)
+        assert volume(item.shape) > 0
+        copies += [moved(item.shape.points[item.shape.faces], at) for at in item.transforms]
+    rebuilt = solid(*copies)
+    assert len(rebuilt.faces) == len(shape.faces)
+    assert KDTree(shape.points).query(rebuilt.points)[0].max() < 0.01
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_equal_bodies_are_counted_together_in_any_pose(seed):
+    kinds = np.random.default_rng(seed).permutation([0, 0, 0, 1, 1, 2, 3, 3, 3, 3])
+    parts = [wedge(), wedge(2.05), moved(wedge(), np.diag([-1, 1, 1, 1])), PIN]
+    shape = flat(*(moved(parts[k], pose(seed * 10 + i)) + 200 * i for i, k in enumerate(kinds)))
+    assert counts(shape) == [np.sum(kinds == kind) for kind in dict.fromkeys(kinds)]
+    assert_rebuilds(shape)
+
+
+def test_equal_bodies_whose_faces_come_in_another_order():
+    shuffled = np.roll(np.random.default_rng(0).permutation(wedge()), 1, axis=1)
+    shape = flat(wedge(), moved(shuffled, pose(1)) + 200, moved(shuffled, pose(2)) - 200)
+    assert counts(shape) == [3]
+    assert_rebuilds(shape)
+
+
+def test_bodies_that_touch_stay_apart():
+    assert counts(flat(BLOCK, BLOCK + [1, 0, 0], BLOCK + [2, 1, 0], BLOCK * 2 - 2)) == [3, 1]  # noqa: RUF005
+
+
+def test_a_pin_in_too_tight_a_hole_is_no_cavity():
+    plate = extruded([circle(0, 0, 9, 12), circle(0, 0, 1.99, 12)], -1, 10)
+    assert counts(flat(plate, PIN)) == [1, 1]
+
+
+ONE_OBJECT = {
+    "unwelded": lambda: wedge(),
+    "jittered": lambda: wedge() + np.random.default_rng(0).normal(0, 1e-3, wedge().shape),
+    "cavity": lambda: np.vstack([BLOCK * 9, BLOCK[:, ::-1] + 2, BLOCK[:, ::-1] + 5]),
+    "cavity that faces outwards": lambda: np.vstack([BLOCK + 2, BLOCK * 9]),
+    "two sides": lambda: np.vstack([wedge(), wedge()[:, ::-1]]),
+    "two sides in turn": lambda: np.hstack([wedge(), wedge()[:, ::-1]]).reshape(-1, 3, 3),
+    "stray triangle": lambda: np.vstack([wedge(), BLOCK[:1] + 99]),
+    "sheets through each other": lambda: np.vstack([BLOCK[:2], BLOCK[4:6] + 0.3 - np.eye(3)[0]]),
+}
+
+
+@pytest.mark.parametrize("name", ONE_OBJECT)
+def test_one_object_is_not_shattered(name):
+    shape = flat(ONE_OBJECT[name]())
+    assert counts(shape) == []
+    (item,) = bill_of_materials(shape, Limits())
+    assert (item.count, len(item.shape.faces)) == (1, len(shape.faces))
+
+
+@pytest.mark.parametrize("name", list(ONE_OBJECT)[:6])
+def test_nor_is_it_on_a_plate(name):
+    part = ONE_OBJECT[name]()
+    (item,) = find_components(flat(part, part + 100), Limits())
+    assert (item.count, len(item.shape.faces)) == (2, len(part))
+
+
+def test_a_body_within_a_cavity_is_free():
+    items = find_components(flat(BLOCK * 9, BLOCK[:, ::-1] * 7 + 1, BLOCK + 4), Limits())
+    assert [volume(item.shape) for item in items] == pytest.approx([9**3 - 7**3, 1])
+
+
+def test_a_cloud_has_no_components():
+    assert counts(Shape.cloud(np.vstack([CUBE, CUBE + 9]), "npy")) == []
+
+
+def test_limits():
+    shape = flat(BLOCK, BLOCK * 2 + 3, BLOCK * 3 + 9)
+    limits = Limits()
+    vars(limits)["max_components"] = 2
+    with pytest.raises(LimitError, match="3 components"):
+        find_components(shape, limits)
+    with pytest.raises(LimitError, match="3 instances"):
+        find_components(shape, Limits(max_instances=2))
+
+
+def scene(*nodes):
+    part = solid(wedge())
+    file = Gltf(part.points, part.faces)
+    file.tree["nodes"] = [
+        {"mesh": 0, "matrix": matrix.T.ravel().tolist()} | more for matrix, more in nodes
+    ]
+    file.tree["scenes"] = [{"nodes": list(range(len(nodes)))}]
+    return file
+
+
+def test_a_mirrored_or_scaled_placement_is_another_component():
+    scales = [1, -1, 1, 2, -1, 1]
+    file = scene(*((pose(seed, scale), {}) for seed, scale in enumerate(scales)))
+    file.tree["meshes"][0]["name"] = "wedge"
+    shape = read(file.glb())
+    assert named(shape) == [("wedge", 3), ("wedge", 2), ("wedge", 1)]
+    assert_rebuilds(shape)
+
+
+def test_names_part_equal_meshes_only_where_the_file_has_instances():
+    file = scene((pose(0), {"name": "steel"}), (pose(1), {"name": "brass", "mesh": 1}))
+    copy = file.primitive | {"indices": file.accessor(np.arange(wedge().size // 3), "<u4")}
+    file.tree["meshes"].append({"primitives": [copy]})
+    (item,) = find_components(read(file.glb()), Limits())
+    assert (item.name, item.answer()["other_names"], item.count) == ("steel", ["brass"], 2)
+    file.tree["nodes"].append({"mesh": 0, "name": "steel 2"})
+    file.tree["scenes"][0]["nodes"].append(2)
+    assert named(read(file.glb())) == [("steel", 2), ("brass", 1)]
+
+
+def test_one_mesh_of_a_scene_is_split_into_bodies():
+    both = solid(wedge(), PIN + 50, PIN - 50)
+    assert counts(read(Gltf(both.points, both.faces).glb())) == [1, 2]
+
+
+def test_3mf_components_within_components():
+    objects = mesh_object(CUBE, TRIANGLES, 'id="1" name="block"')
+    objects += '<object id="2" name="pair"><components><component objectid="1"/>'
+    objects += '<component objectid="1" transform="1 0 0 0 1 0 0 0 1 3 0 0"/></components></object>'
+    items = '<item objectid="2"/><item objectid="2" transform="0 1 0 -1 0 0 0 0 1 0 0 5"/>'
+    shape = read(package(model_xml(objects, items)))
+    assert named(shape) == [("block", 4)]
+    assert_rebuilds(shape)
+
+
+def obj(keyword, **runs):
+    text = ""
+    for name, triangles in runs.items():
+        corners = np.arange(-3 * len(triangles), 0).reshape(-1, 3)
+        text += f"{keyword} {name} A\n" + lines(triangles.reshape(-1, 3), prefix="v ")
+        text += lines(corners, prefix="f ")
+    return read(text.encode(), format="obj")
+
+
+@pytest.mark.parametrize("keyword", "og")
+def test_obj_objects_and_groups(keyword):
+    shape = obj(keyword, pin=PIN, fork=np.vstack([BLOCK + 9, BLOCK + 12]), peg=PIN + 30)
+    assert named(shape) == [("pin A", 2), ("fork A", 1)]
+    assert_rebuilds(shape)
+
+
+def test_obj_groups_that_are_patches_of_one_body():
+    assert named(obj("g", top=PIN[:10], rest=PIN[10:])) == []
+    both = obj("g", top=PIN[:10], rest=PIN[10:], block=BLOCK + 9)
+    assert named(both) == [("top A", 1), ("block A", 1)]

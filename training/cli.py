@@ -13,8 +13,8 @@ from ..model import load
 from ..model.errors import AnyposeError
 from ..model.runtime.resources import Device
 from ..model.shape import Unit
-from .console import console
-from .presets import TABLE_5, Protocol, Task, parse_changes
+from .console import say
+from .presets import TABLE_5, PresetName, Protocol, Task, parse_changes
 
 app = typer.Typer(
     help="Train, measure and export models.\n\nExit codes: 0 done, 2 the command could not run.",
@@ -28,9 +28,10 @@ _Bundle = Annotated[str, typer.Argument(help="A bundle's folder, or a shipped on
 _Out = Annotated[Path, typer.Option(help="The bundle's folder. Its name is the model's.")]
 _Device = Annotated[Device, typer.Option(help="Where the network runs.")]
 _Preset = Annotated[
-    Literal["compact", "paper"] | None,
+    PresetName | None,
     typer.Option(help="Sizes and recipe. Default: those of --from, else compact."),
 ]
+_Force = Annotated[bool, typer.Option("--force", help="Replace what another run wrote.")]
 _Changes = Annotated[
     list[str] | None, typer.Option("--set", help="NAME=VALUE, for any setting. Repeatable.")
 ]
@@ -67,6 +68,10 @@ def fit(
         list[Path] | None,
         typer.Option(help="Further shapes, of other classes or without parts. Repeatable."),
     ] = None,
+    teachers: Annotated[
+        list[str] | None,
+        typer.Option("--teacher", help="A classifier's bundle to learn from. Repeatable."),
+    ] = None,
     renames: _Renames = None,
     seed: Annotated[int, typer.Option(min=0, help="For the weights and every batch.")] = 0,
     protocol: Annotated[Protocol, typer.Option(help="Rotations in training.")] = "so3",
@@ -80,6 +85,7 @@ def fit(
     workers: Annotated[
         int | None, typer.Option(min=0, help="Processes that prepare batches.")
     ] = None,
+    force: _Force = False,
 ) -> None:
     """Train a model, export it and write a report. After a kill, the same command resumes."""
     with _reporting_errors():
@@ -95,7 +101,18 @@ def fit(
             **parse_changes(changes or []),
         }
         request = fitting.Request(
-            data, out, task, preset, start, minutes, settings, others or (), renames or (), terms
+            data,
+            out,
+            task,
+            preset,
+            start,
+            minutes,
+            settings,
+            others or (),
+            renames or (),
+            terms,
+            teachers or (),
+            force,
         )
         with processes.joined(device) as chosen:
             if bundle := fitting.fit(request, chosen, workers):
@@ -152,12 +169,13 @@ def export_checkpoint(
     tokens: Annotated[
         int | None, typer.Option(min=1, help="Serve with so many. Fewer are faster.")
     ] = None,
+    force: _Force = False,
 ) -> None:
     """Write a bundle from a checkpoint, finished or not, and check ONNX against torch."""
     with _reporting_errors():
         from . import fitting
 
-        bundle = fitting.export_checkpoint(checkpoint, out, data or (), tokens)
+        bundle = fitting.export_checkpoint(checkpoint, out, data or (), tokens, force)
         print(json.dumps(bundle.manifest.figures, indent=2))
 
 
@@ -172,19 +190,18 @@ def experiment(
     model: Annotated[
         str | None, typer.Option(help="For the figures. Default: the shipped classifier.")
     ] = None,
-    preset: Annotated[
-        Literal["compact", "paper"], typer.Option(help="For the tables.")
-    ] = "compact",
+    preset: Annotated[PresetName, typer.Option(help="For the tables.")] = "compact",
     epochs: Annotated[int, typer.Option(min=1, help="Of each run, for the tables.")] = 3,
     changes: _Changes = None,
     device: _Device = "auto",
+    force: _Force = False,
 ) -> None:
     """Repeat one of the paper's experiments and plot it. After a kill, it resumes."""
     with _reporting_errors():
         from .evaluate import experiments
 
         settings = {"epochs": epochs} | parse_changes(changes or [])
-        setup = experiments.Setup(data, out, model, preset, settings, device)
+        setup = experiments.Setup(data, out, model, preset, settings, device, force)
         print(json.dumps(experiments.run(name, setup), indent=2))
 
 
@@ -193,8 +210,8 @@ def _reporting_errors() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        console.print(f"anypose-train: {error}. Install anypose with the extra `train`.")
+        say(f"anypose-train: {error}. Install anypose with the extra `train`.")
         raise typer.Exit(2) from error
     except (AnyposeError, OSError) as error:
-        console.print(f"anypose-train: {error}")
+        say(f"anypose-train: {error}")
         raise typer.Exit(2) from error

@@ -2,4 +2,11 @@
 
 from rich.console import Console
 
-console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+from ..model.printing import printable
+
+console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    """One line, whatever the names in it hold."""
+    console.print(printable(message))

@@ -13,18 +13,17 @@ from ..model.errors import AnyposeError
 from ..model.network.config import NetworkConfig
 from ..model.runtime.bundle import Bundle
 from . import report
-from .console import console
+from .console import say
 from .data import datasets
 from .data.datasets.dataset import Dataset
 from .export import export
+from .export.destination import Destination
+from .export.terms import terms_of
 from .optimise import loop, processes
+from .optimise.teachers import Teachers
 from .optimise.trainer import Run, Trainer
 from .presets import ADAPTING, PRESETS, Preset, Task
 
-_MODELNET_TERMS = (
-    "The weights come from research-only data: ModelNet (Wu et al., CVPR 2015) is for academic "
-    "research only."
-)
 # A run of no given length ends in this time on any machine, sooner on most.
 _LEAST_MINUTES, _SHAPES_PER_MINUTE = 4.5, 100
 
@@ -41,12 +40,14 @@ class Request:
     others: Sequence[Path] = ()
     renames: Sequence[str] = ()
     terms: str | None = None
+    teachers: Sequence[str] = ()
+    force: bool = False
 
 
 def fit(request: Request, device: torch.device, workers: int | None) -> Bundle | None:
     """Under `torchrun`, the first process exports, and the others return nothing."""
     since, out = time.monotonic(), request.out.resolve()
-    start = _start(request)
+    start, teachers = _start(request), [Bundle.open(each) for each in request.teachers]
     preset = _preset(request, start, {})  # a wrong setting is told before any file is read
     data = datasets.load_all(request.data, "train", request.task)
     if request.task == "classify" and len(data.classes) < 2:
@@ -61,36 +62,43 @@ def fit(request: Request, device: torch.device, workers: int | None) -> Bundle |
             since, minutes = time.monotonic(), max(_LEAST_MINUTES, len(data) / _SHAPES_PER_MINUTE)
     if not preset.recipe.epochs and not minutes:
         raise AnyposeError("The run would never end. Give --epochs or --minutes.")
+    others = _others(_joined(request.others), request.renames)
     run = Run(
         preset,
         _joined(request.data),
         data.classes,
         len(data),
-        _terms(request, data, start),
+        terms_of(request.terms, [*request.data, *request.others], start, teachers),
         start.hash if start else "scratch",
         minutes,
         request.task,
         data.parts,
         _joined(request.others),
         tuple(request.renames),
+        tuple(each.hash for each in teachers),
     )
-    console.print(f"{len(data):,} shapes, from {start.manifest.name if start else 'scratch'}")
+    destination = Destination.of(out, run, request.force)
+    destination.check()
+    say(f"{len(data):,} shapes, from {start.manifest.name if start else 'scratch'}")
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
-    checkpoint, others = Path(f"{out}.checkpoint.pt"), _others(run)
-    trainer = loop.start_or_resume(run, start, checkpoint, device)
-    loop.train(trainer, data, others, checkpoint, processes.share_cores(device, workers), since)
-    return _publish(trainer, data, others, out) if processes.place()[0] == 0 else None
+    checkpoint = Path(f"{out}.checkpoint.pt")
+    trainer = loop.start_or_resume(run, start, checkpoint, device, request.force)
+    workers = processes.share_cores(device, workers)
+    loop.train(trainer, data, others, Teachers(teachers, trainer), checkpoint, workers, since)
+    return _publish(trainer, data, others, destination) if processes.place()[0] == 0 else None
 
 
 def export_checkpoint(
-    checkpoint: Path, out: Path, moved: Sequence[Path], tokens: int | None
+    checkpoint: Path, out: Path, moved: Sequence[Path], tokens: int | None, force: bool
 ) -> Bundle:
     trainer = Trainer.restore(checkpoint, torch.device("cpu"))
     run = trainer.run
+    destination = Destination.of(out.resolve(), run, force)
+    destination.check()
     if tokens:
         trainer.run = replace(run, preset=run.preset.changed({"tokens": tokens}))
     data = datasets.load_all(moved or _parted(run.data), "train", run.task)
-    return _publish(trainer, data, _others(run), out.resolve())
+    return _publish(trainer, data, _others(run.others, run.renames), destination)
 
 
 def parse_renames(pairs: Sequence[str]) -> dict[str, str]:
@@ -99,11 +107,13 @@ def parse_renames(pairs: Sequence[str]) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in pairs)
 
 
-def _publish(trainer: Trainer, data: Dataset, others: Dataset | None, out: Path) -> Bundle:
-    bundle, measured = export.export(trainer, data, others, out)
-    page = Path(f"{out}.report.html")
-    report.write(page, bundle, measured, trainer.progress.curve, data.skipped)
-    console.print(f"Wrote {out} and {page.name}")
+def _publish(
+    trainer: Trainer, data: Dataset, others: Dataset | None, destination: Destination
+) -> Bundle:
+    destination.check()  # again, as hours may have passed
+    bundle, measured = export.export(trainer, data, others, destination.folder)
+    destination.finish(report.page(bundle, measured, trainer.progress.curve, data.skipped))
+    say(f"Wrote {destination.folder} and {destination.report.name}")
     return bundle
 
 
@@ -131,17 +141,10 @@ def _preset(request: Request, start: Bundle | None, recipe: Mapping[str, Any]) -
     return preset.changed({**needed, **recipe, **length, **request.changes})
 
 
-def _terms(request: Request, data: Dataset, start: Bundle | None) -> str:
-    terms = request.terms or (_MODELNET_TERMS if "modelnet" in data.name.lower() else "Not stated.")
-    if start and start.manifest.terms not in terms:
-        terms += f" It started from {start.manifest.name}. {start.manifest.terms}"
-    return terms
-
-
-def _others(run: Run) -> Dataset | None:
-    if not run.others:
+def _others(paths: str, renames: Sequence[str]) -> Dataset | None:
+    if not paths:
         return None
-    return datasets.load_all(_parted(run.others), "train").renamed(parse_renames(run.renames))
+    return datasets.load_all(_parted(paths), "train").renamed(parse_renames(renames))
 
 
 def _joined(paths: Sequence[Path]) -> str:

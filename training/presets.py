@@ -1,4 +1,4 @@
-"""The two presets, Table 5's models, and changes to them from the command line."""
+"""The presets, Table 5's models, and changes to them from the command line."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -11,6 +11,7 @@ from ..model.network.config import NetworkConfig
 from ..model.runtime.records import from_json
 
 Protocol = Literal["z", "so3"]
+PresetName = Literal["compact", "wide", "paper"]
 Task = Literal["classify", "segment", "embed"]
 
 
@@ -45,6 +46,9 @@ class Recipe:
     others: float = 0.125  # share of a batch that comes from --others, if given
     invented: float = 0.0  # share of a batch that is made up
     exposure: float = 0.3  # weight of having no opinion on shapes of no class
+    taught: float = 0.7  # share of each label that comes from --teacher, if given
+    echo: int = 1  # steps that learn from each prepared view
+    cuda_graphs: bool = False  # replay each step as one graph, on a single GPU with bfloat16
     flips: bool = True  # reverse global axes at random
     validation: float = 0.05  # share of each class that is held out
     protocol: Protocol = "so3"
@@ -55,6 +59,8 @@ class Recipe:
             raise ValueError("validation must be between 0 and 1, as export calibrates on it")
         if not 0 < self.least_tokens <= 1:
             raise ValueError("least_tokens must be above 0, and at most 1")
+        if self.echo < 1 or not 0 <= self.taught <= 1:
+            raise ValueError("echo must be 1 or more, and taught from 0 to 1")
         if not 0 <= self.others + self.invented < 1:
             raise ValueError("others and invented must leave a share of each batch to the data")
 
@@ -98,11 +104,27 @@ def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
+_SURVEYED = GeometrySettings(axes="planes", surveyed=1024)
 PRESETS = {
     "compact": Preset(
-        "compact",
-        GeometrySettings(axes="planes", surveyed=1024),
-        NetworkConfig(local_patch=(), blocks=2, upright_width=128),
+        "compact", _SURVEYED, NetworkConfig(local_patch=(), blocks=2, upright_width=128)
+    ),
+    "wide": Preset(
+        "wide",
+        _SURVEYED,
+        NetworkConfig(
+            local_patch=(),
+            patch_width=96,
+            local_group=(96, 128),
+            global_group=(96,),
+            width=192,
+            heads=6,
+            key_width=96,
+            offset_hidden=(320,),
+            upright_width=192,
+            fused_width=384,
+            embedding_width=384,
+        ),
     ),
     "paper": Preset(
         "paper",

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Sequence
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -20,13 +19,12 @@ from .optimise.validation import FIGURES
 _MISTAKES = 12
 
 
-def write(
-    path: Path,
+def page(
     bundle: Bundle,
     measured: Measured,
     curve: Sequence[Sequence[float]],
     skipped: Sequence[str],
-) -> None:
+) -> str:
     manifest, data = bundle.manifest, measured.trial.data
     figure = FIGURES[manifest.tasks[0]]
     epochs, losses, scores = np.reshape(curve, (-1, 3)).T.tolist()
@@ -49,7 +47,7 @@ def write(
     environment.filters["png"] = lambda png: (
         f"data:image/png;base64,{base64.b64encode(png).decode()}"
     )
-    page = environment.from_string((files(__package__) / "report.html").read_text("utf-8")).render(
+    return environment.from_string((files(__package__) / "report.html").read_text("utf-8")).render(
         manifest=manifest,
         figure=figure,
         overall=measured.merits.mean(),
@@ -59,7 +57,6 @@ def write(
         mistakes=[_mistake(measured, row) for row in worst],
         skipped=skipped,
     )
-    path.write_text(page, "utf-8")
 
 
 def _mistake(measured: Measured, row: int) -> dict[str, Any]:

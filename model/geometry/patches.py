@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .cleaning import distinct, drop_far, without_strays
+from .cleaning import MIN_POINTS, distinct, drop_far, without_strays
 from .global_frame import break_ties, canonical, clumped, facing_planes
 from .kernel import Doubles, Floats, Indices
 from .local_frames import flatness, group_poses, local_frames, patch_offsets
@@ -16,8 +16,6 @@ from .sampling import farthest_points, scatter
 from .settings import GeometrySettings
 from .surroundings import surroundings
 from .upsampling import Placement
-
-MIN_POINTS = 32
 
 
 class Patches(NamedTuple):

@@ -35,7 +35,7 @@ def angular_embedding(angles: Tensor, width: int, step: float) -> Tensor:
     `step` is t_alpha, in degrees.
     """
     rates = [180 / math.pi / step / 10000 ** (k / width) for k in range(0, width, 2)]
-    phases = angles[:, :, None] * angles.new_tensor(rates)[:, None]
+    phases = torch.stack([angles * rate for rate in rates], dim=2)  # no copy from the host
     return torch.cat([phases.sin(), phases.cos()], dim=2)
 
 

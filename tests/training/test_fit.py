@@ -6,9 +6,10 @@ import sys
 import pytest
 import torch
 from clouds import stl_of
+from cuda_operators import operators_without_cuda
 from serving import app_client
 
-from anypose.model.runtime.bundle import Bundle
+from anypose.model.runtime.bundle import GRAPH, WEIGHTS, Bundle
 from anypose.training import fitting
 from anypose.training.optimise import loop
 from anypose.training.optimise.trainer import Trainer
@@ -47,6 +48,7 @@ def test_a_tiny_model_trains_exports_and_serves(trained):
         assert (
             client.post("/v1/segment", content=stl_of("chair")).json()["model"] == "parts-compact"
         )
+    assert operators_without_cuda(Bundle.open(trained)) == set()
     assert b"site-packages" not in (trained / "model.onnx").read_bytes()
 
 
@@ -129,6 +131,39 @@ def test_minutes_end_the_schedule_and_from_continues_the_weights(fit, trained, t
     torch.testing.assert_close(
         [*more.network.parameters()], [*restored(trained).network.parameters()]
     )
+
+
+def test_a_bundle_is_replaced_only_by_its_own_run_or_by_force(
+    command, fit, trained, tmp_path, monkeypatch
+):
+    def export(trainer, data, others, out):
+        return Bundle.write(out, Bundle.open(trained).manifest, files), None
+
+    files = {name: Bundle.open(trained).read(name) for name in (GRAPH, WEIGHTS)}
+    monkeypatch.setattr(fitting.export, "export", export)
+    monkeypatch.setattr(fitting.report, "page", lambda *_: "report")
+    out, short = tmp_path / "mine", ("--epochs=1", "--workers=0")
+    assert [fit(out, *short).exit_code for _ in range(2)] == [0, 0]
+    assert command("export", f"{out}.checkpoint.pt", "--out", out).exit_code == 0
+    others = command("export", f"{trained}.checkpoint.pt", "--out", out)
+    for refused in (fit(out, *short, "--seed=1"), others):
+        assert refused.exit_code == 2 and "--force" in refused.stderr
+    assert restored(out).recipe.seed == 0
+    (out / GRAPH).write_bytes(b"edited")
+    assert fit(out, *short).exit_code == 2 and (out / GRAPH).read_bytes() == b"edited"
+    assert fit(out, *short, "--seed=1", "--force").exit_code == 0
+    assert restored(out).recipe.seed == 1
+
+
+def test_a_teacher_changes_what_is_learnt_and_passes_on_its_terms(
+    fit, trained, tmp_path, no_export
+):
+    for name, more in {"alone": (), "taught": ("--teacher", trained) * 2}.items():
+        assert fit(tmp_path / name, "--epochs=1", "--workers=0", *more).exit_code == 0
+    alone, taught = restored(tmp_path / "alone"), restored(tmp_path / "taught")
+    assert not alone.network.classify[2].weight.equal(taught.network.classify[2].weight)
+    assert taught.run.terms.endswith("It learnt from tiny. Generated.")
+    assert "same classes" in fit(tmp_path / "other", "--teacher=modelnet40-compact").stderr
 
 
 def test_mistakes_get_one_line(command, fit, data, tmp_path):

@@ -8,6 +8,7 @@ from anypose.model.network.config import NetworkConfig
 from anypose.model.network.upright import Ways
 from anypose.training.data import datasets
 from anypose.training.data.batches import Batches
+from anypose.training.data.feed import feed
 from anypose.training.presets import PRESETS
 
 
@@ -32,7 +33,8 @@ def test_a_batch_says_which_way_its_shapes_stand(data):
     bottles = shapes.take(np.flatnonzero(shapes.labels == 0))
     heights = bottles.cloud(0)[:, np.ptp(bottles.cloud(0), axis=0).argmax()]
     bottles = replace(bottles, up=int(np.ptp(bottles.cloud(0), axis=0).argmax()))
-    batch = Batches(bottles, PRESETS["compact"].changed({"rough": 0, "bent": 0}))[0]
+    preset = PRESETS["compact"].changed({"rough": 0, "bent": 0})
+    batch = next(feed(iter([Batches(bottles, preset)[0]]), preset, 0))
     assert set(batch.ways.tolist()) == {0, 3}
     along = batch.patches.centres[..., 0] * torch.where(batch.ways == 0, 1, -1)[:, None]
     neck_is_up = heights.max() - heights.mean() > heights.mean() - heights.min()

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from ...model.geometry.cleaning import MIN_POINTS
 from ...model.geometry.kernel import Doubles, Floats, kernel
 from ...model.geometry.neighbours import nearest
-from ...model.geometry.patches import MIN_POINTS
 from ..presets import Protocol
 
 

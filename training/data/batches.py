@@ -1,4 +1,4 @@
-"""Training batches. Each is a function of the seed and the step, so a resumed run sees the same."""
+"""Prepared batches. Each depends only on the seed and its number, so a resumed run sees it too."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,6 @@ from torch import Tensor
 from ...model.errors import InputError
 from ...model.geometry.kernel import Doubles, Floats
 from ...model.geometry.patches import EvenSample, Patches, even_sample, patches_of, stack
-from ...model.geometry.surroundings import reverse_axes
 from ...model.geometry.upsampling import blend
 from ...model.network.inputs import PatchTensors
 from ...model.shape import conversion
@@ -23,8 +22,6 @@ from ..presets import Preset
 from . import augmentation, scans, synthetic
 from .datasets.dataset import Dataset, Labels
 
-# The four ways to point three principal axes that make a rotation.
-_FLIPS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.float32)
 _QUERIES = 256  # points of a view whose parts are asked for
 UNNAMED, UNSEEN = -1, -2  # a query's part is not known, or it lies where the view shows nothing
 
@@ -43,10 +40,18 @@ class Batch(NamedTuple):
     ways: Tensor  # (batch,): the way up that is nearest to the data's, as `Ways` counts them
     queries: Queries | None
 
+    @classmethod
+    def of(cls, fields: Sequence[Tensor]) -> Self:
+        count = len(PatchTensors._fields)
+        targets, ways, *queries = fields[count:]
+        patches = PatchTensors(*fields[:count])
+        return cls(patches, targets, ways, Queries(*queries) if queries else None)
+
+    def fields(self) -> list[Tensor]:
+        return [*self.patches, self.targets, self.ways, *(self.queries or ())]
+
     def to(self, device: torch.device) -> Self:
-        queries = self.queries and Queries(*(field.to(device) for field in self.queries))
-        moved = self.patches.to(device), self.targets.to(device), self.ways.to(device)
-        return type(self)(*moved, queries)
+        return self.of([field.to(device, non_blocking=True) for field in self.fields()])
 
 
 class _Subject(NamedTuple):
@@ -96,12 +101,8 @@ class Batches(torch.utils.data.Dataset):
                 subject = _Subject(points, self._target(-1), scanned=scanned)
                 subjects.append(self._asking(subject, None, rng))
         views, ways, queries = zip(*(self._view(each, rng) for each in subjects), strict=True)
-        # Fewer tokens are still an even sample. They train faster, and no token is relied on.
-        share = rng.choice(np.linspace(self.recipe.least_tokens, 1, 5), p=(0.3, 0.3, 0.2, 0.1, 0.1))
-        tokens = math.ceil(share * self.geometry.tokens)
-        kept = [v._replace(groups=v.groups[:tokens], poses=v.poses[:tokens]) for v in views]
         return Batch(
-            PatchTensors.of(stack(kept)),
+            PatchTensors.of(stack(views)),
             _tensor([subject.target for subject in subjects]),
             torch.tensor(ways),
             Queries(*map(_tensor, zip(*queries, strict=True))) if self.data.parts else None,
@@ -138,19 +139,13 @@ class Batches(torch.utils.data.Dataset):
         turn = augmentation.rotation(rng, self.recipe.protocol, self.data.up)
         sample = self._sample(subject, turn, rng)
         patches = patches_of(sample, self.geometry, subject.radius)
-        placement, traits = sample.placement(patches), patches.traits
-        signs = _FLIPS[rng.integers(4) if self.recipe.flips else 0]
-        patches = patches._replace(
-            centres=patches.centres * signs,
-            frames=patches.frames * signs[:, None],
-            traits=reverse_axes(traits, signs) if self.geometry.surveyed else traits,
-        )
-        up = turn[self.data.up] @ placement.matrix * signs
+        placement = sample.placement(patches)
+        up = turn[self.data.up] @ placement.matrix
         way = int(np.concatenate([up, -up]).argmax())
         if subject.asked is None:
             return _View(patches, way)
         points, parts = subject.asked
-        rows, terms, gaps = blend(patches.centres, placement.apply(points @ turn) * signs)
+        rows, terms, gaps = blend(patches.centres, placement.apply(points @ turn))
         seen = gaps < patches.traits[:, 0].mean()  # within a patch's reach
         return _View(patches, way, (rows, terms, np.where(seen, parts, UNSEEN)))
 

@@ -11,9 +11,9 @@ from numpy.random import Generator
 from ...model.answers import UNFAMILIAR_BELOW, Analysis
 from ...model.errors import AnyposeError
 from ...model.geometry.kernel import Doubles
-from ..console import console
+from ..console import say
 from ..data import augmentation
-from ..data.datasets.dataset import Dataset
+from ..data.datasets.dataset import Dataset, folded
 from . import measures
 from .evaluation_run import Change, Trial
 from .measures import class_mean, rounded
@@ -83,7 +83,7 @@ def _classification(measured: Measured, stress: bool) -> None:
     scores, labels = trial.clean.scores, _model_labels(trial)
     figures |= rounded(unfamiliar=(trial.clean.familiarity < UNFAMILIAR_BELOW).mean())
     if unknown := sorted({each.category for each in trial.data.examples} - set(known)):
-        console.print(f"No accuracy is given, as the model lacks: {', '.join(unknown)}")
+        say(f"No accuracy is given, as the model lacks: {', '.join(unknown)}")
         return
     measured.guesses = [known[label] for label in scores.argmax(axis=1)]
     measured.merits = (scores.argmax(axis=1) == labels).astype(float)
@@ -124,7 +124,7 @@ def _retrieval(measured: Measured, stress: bool) -> None:
 def _segmentation(measured: Measured, stress: bool, renames: Mapping[str, str]) -> None:
     trial, figures, known = measured.trial, measured.figures, measured.trial.model.manifest.labels
     if unknown := sorted({each.category for each in trial.data.examples} - set(known)):
-        console.print(f"Left out, as the model lacks them: {', '.join(unknown)}")
+        say(f"Left out, as the model lacks them: {', '.join(unknown)}")
     data = trial.data.take(np.flatnonzero(_model_labels(trial) >= 0))
     if not len(data):
         raise AnyposeError(f"The model has none of the categories of {data.name}. Try --rename.")
@@ -133,14 +133,14 @@ def _segmentation(measured: Measured, stress: bool, renames: Mapping[str, str]) 
     def parts(analysis: Analysis, category: str | None = None) -> tuple[str, np.ndarray]:
         category, found = analysis.parts(category)
         names = [f"{category}/{part}" for part in found.parts]
-        return category, np.array([renames.get(name, name) for name in names])[found.labels]
+        return category, np.array([folded(renames.get(name, name)) for name in names])[found.labels]
 
     rows, agreements = [], []
     others = trial.analyses(draw=1, whole=True)
     for row, analysis in enumerate(trial.analyses(whole=True)):
         category, truth = data.examples[row].category, data.part_labels(row)
-        owned = [name for name in data.parts if name.startswith(f"{category}/")]
-        named, truth = truth >= 0, np.array(data.parts)[truth[truth >= 0]]
+        owned = [folded(name) for name in data.parts if name.startswith(f"{category}/")]
+        named, truth = truth >= 0, np.array([*map(folded, data.parts)])[truth[truth >= 0]]
         (guess, free), (_, given) = parts(analysis), parts(analysis, category)
         measured.guesses.append(guess)
         flagged = analysis.views.familiarity[0] < UNFAMILIAR_BELOW

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...model import load
+from ...model.outputs import Outputs
 from ...model.runtime.resources import Device
 from .. import fitting
 from ..data import augmentation, datasets
@@ -38,6 +39,7 @@ class Setup:
     preset: str
     changes: Mapping[str, Any]
     device: Device
+    force: bool = False
 
     @cached_property
     def test(self) -> Dataset:
@@ -49,17 +51,21 @@ class Setup:
     def trained(self, name: str, **changes: Any) -> Trial:
         """A model trained from scratch. Its checkpoint spares a second command the work."""
         out, changes = self.out / name, {**self.changes, **changes}
-        request = fitting.Request([self.data], out, preset=self.preset, changes=changes)
+        request = fitting.Request(
+            [self.data], out, preset=self.preset, changes=changes, force=self.force
+        )
         with processes.joined(self.device) as device:
             fitting.fit(request, device, None)
         return Trial(load(out, self.device), self.test)
 
 
 def run(name: str, setup: Setup) -> dict[str, Any]:
-    setup.out.mkdir(parents=True, exist_ok=True)
+    outputs = Outputs("anypose-train experiment", setup.force)
+    record, picture = setup.out / f"{name}.json", setup.out / f"{name}.png"
+    outputs.check(record, picture)
     figures, plot = _EXPERIMENTS[name](setup)
-    (setup.out / f"{name}.json").write_text(json.dumps(figures, indent=2) + "\n")
-    (setup.out / f"{name}.png").write_bytes(plot)
+    outputs.write(record, json.dumps(figures, indent=2).encode() + b"\n")
+    outputs.write(picture, plot)
     return figures
 
 

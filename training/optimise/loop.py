@@ -13,11 +13,13 @@ from torch.utils.data import DataLoader
 
 from ...model.errors import AnyposeError
 from ...model.runtime.bundle import WEIGHTS, Bundle
-from ..console import console
+from ..console import console, say
 from ..data.batches import Batches
 from ..data.datasets.dataset import Dataset
 from ..data.datasets.splitting import divide
+from ..data.feed import feed
 from . import processes
+from .teachers import Teachers
 from .trainer import Run, Trainer
 from .validation import Validation
 
@@ -26,20 +28,22 @@ _VALIDATIONS = 20  # in a run, at most
 _EXPORT_SECONDS = 30  # kept back from a time budget
 
 
-def start_or_resume(run: Run, start: Bundle | None, path: Path, device: torch.device) -> Trainer:
+def start_or_resume(
+    run: Run, start: Bundle | None, path: Path, device: torch.device, force: bool
+) -> Trainer:
     if path.exists():
         trainer = Trainer.restore(path, device)
         finished = trainer.progress.done >= 1
         if trainer.run == run or (
             not finished and replace(trainer.run, minutes=run.minutes) == run
         ):
-            console.print(f"Resuming {path} at step {trainer.progress.step:,}")
+            say(f"Resuming {path} at step {trainer.progress.step:,}")
             trainer.run = run
             return trainer
-        if not finished:
+        if not force:
             raise AnyposeError(
-                f"{path} is an unfinished run with other data or settings. Repeat its command to "
-                "resume it, delete it, or choose another --out."
+                f"{path} is {'a' if finished else 'an unfinished'} run with other data or "
+                "settings. Repeat its command, choose another --out, or add --force to replace it."
             )
     trainer = Trainer(run, device)
     if start:
@@ -73,6 +77,7 @@ def train(
     trainer: Trainer,
     data: Dataset,
     others: Dataset | None,
+    teachers: Teachers,
     checkpoint: Path,
     workers: int,
     since: float,
@@ -92,15 +97,16 @@ def train(
     loader = DataLoader(
         batches,
         batch_size=None,
-        sampler=itertools.count(progress.step * count + rank, count),
+        sampler=itertools.count(progress.step // recipe.echo * count + rank, count),
         num_workers=workers,
         prefetch_factor=8 if workers else None,
         pin_memory=trainer.device.type == "cuda",
     )
+    prepared = (teachers.teach(batch.to(trainer.device)) for batch in loader)
     origin, saved, losses = since - progress.seconds, time.monotonic(), []
     with Bar(console=console, transient=True, disable=rank > 0) as bar:
         task = bar.add_task("Training", total=1)
-        for batch in loader if progress.done < 1 else ():
+        for batch in feed(prepared, preset, progress.step) if progress.done < 1 else ():
             losses.append(trainer.step(batch))
             before, now = progress.done, time.monotonic()
             progress.seconds, progress.epochs = now - origin, progress.step / per_epoch
@@ -118,7 +124,7 @@ def train(
                     validation.measure(trainer.network),
                 )
                 progress.curve.append([progress.epochs, loss, figure])
-                console.print(
+                say(
                     f"{progress.done:4.0%}  epoch {progress.epochs:.1f}  loss {loss:.3f}  "
                     f"validation {figure:.1%}"
                 )

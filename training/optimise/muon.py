@@ -26,7 +26,7 @@ class Muon(torch.optim.Muon):
             mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
             ahead = matrix.grad.lerp(mean.lerp_(matrix.grad, 1 - momentum), momentum)
             matrix *= 1 - rate * group["weight_decay"]
-            matrix.sub_(self._evened(ahead), alpha=0.2 * rate * max(matrix.shape) ** 0.5)
+            matrix -= self._evened(ahead).float() * (0.2 * max(matrix.shape) ** 0.5 * rate)
 
     def _evened(self, matrix: Tensor) -> Tensor:
         """The same singular vectors, with all singular values near 1."""

@@ -1,6 +1,5 @@
 """Sharpness-aware steps (Foret et al., 2021), which seek weights whose neighbours are good too."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,7 +13,7 @@ def uphill(network: nn.Module, share: float) -> Iterator[None]:
 
     Each move is measured as a share of its matrix, and together those shares have this length.
     """
-    kept = copy.deepcopy(network.state_dict())
+    kept = {name: value.clone() for name, value in network.state_dict().items()}
     with torch.no_grad():
         slopes = {
             matrix: matrix.grad * matrix.norm()

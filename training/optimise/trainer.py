@@ -1,6 +1,7 @@
 """A network in training: one step at a time, saved and restored whole."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from ...model.network.classifier import Classifier
 from ...model.runtime.records import from_json
 from ..data.batches import Batch
 from ..presets import Preset, Recipe, Task
+from .cuda_graphs import Replayed
 from .losses import Objective, ownership
 from .muon import Muon
 from .sharpness import uphill
@@ -37,6 +39,7 @@ class Run:
     parts: tuple[str, ...] = ()
     others: str = ""  # as `data`
     renames: tuple[str, ...] = ()  # OLD=NEW, for the classes of the others
+    teachers: tuple[str, ...] = ()  # their hashes
 
 
 @dataclass
@@ -68,6 +71,12 @@ class Trainer:
         self.precision = _precision(device)
         self.optimisers = _optimisers(self.modules, self.network.classify, recipe, self.precision)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.precision == torch.float16)
+        self._rate = torch.zeros((), device=device)  # a graph would keep a number as it was
+        self._step: Callable[[Batch], Tensor] = self._learn
+        if recipe.cuda_graphs and device.type == "cuda":
+            if self.scaler.is_enabled() or distributed.is_initialized():
+                raise AnyposeError("cuda_graphs needs one process, and a GPU with bfloat16.")
+            self._step = Replayed(self._learn)
 
     @cached_property
     def _shared(self) -> nn.Module:
@@ -75,25 +84,35 @@ class Trainer:
             DistributedDataParallel(self.modules) if distributed.is_initialized() else self.modules
         )
 
+    def autocast(self) -> torch.autocast:
+        enabled = self.precision is not None
+        return torch.autocast(self.device.type, self.precision, enabled, cache_enabled=False)
+
     def step(self, batch: Batch) -> Tensor:
-        """Learn from one batch, and return its loss."""
-        loss = self._differentiate(batch)
+        """Learn from one batch on the device, and return its loss."""
+        torch.manual_seed(hash((self.recipe.seed, self.progress.step)))  # for dropout
+        self._rate.fill_(learning_rate(self.recipe, self.progress.done))
+        loss = self._step(batch)
+        self.progress.step += 1
+        return loss
+
+    def _learn(self, batch: Batch) -> Tensor:
+        with torch.random.fork_rng(devices=[]):  # on a CPU, a second pass drops the same units
+            loss = self._differentiate(batch)
         if self.recipe.sharpness:
             with uphill(self.network, self.recipe.sharpness):
                 self._differentiate(batch)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = learning_rate(self.recipe, self.progress.done)
+                group["lr"], group["capturable"] = self._rate, self.device.type == "cuda"
             self.scaler.step(optimiser)
         self.scaler.update()
-        self.progress.step += 1
         return loss
 
     def _differentiate(self, batch: Batch) -> Tensor:
-        torch.manual_seed(hash((self.recipe.seed, self.progress.step)))  # for dropout
         self.modules.train().zero_grad()
-        with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
-            loss = self._shared(batch.to(self.device))
+        with self.autocast():
+            loss = self._shared(batch)
         self.scaler.scale(loss).backward()
         return loss.detach()
 

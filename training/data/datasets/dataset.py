@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -68,16 +68,32 @@ class Dataset:
             category, slash, part = name.partition("/")
             return names.get(category, category) + slash + part
 
-        examples, validation = (
-            [replace(each, category=new(each.category)) for each in group]
-            for group in (self.examples, self.validation)
-        )
         classes, parts = (tuple(dict.fromkeys(map(new, old))) for old in (self.classes, self.parts))
-        return replace(self, examples=examples, validation=validation, classes=classes, parts=parts)
+        changed = self.mapped(lambda each: replace(each, category=new(each.category)))
+        return replace(changed, classes=classes, parts=parts)
+
+    def standing(self, up: int) -> Self:
+        """Turned, so that its upright axis is `up`."""
+        if up == self.up:
+            return self
+        turn = partial(_rolled, up - self.up)
+        return replace(
+            self.mapped(lambda each: replace(each, read=partial(turn, each.read))), up=up
+        )
+
+    def mapped(self, change: Callable[[Example], Example]) -> Self:
+        examples, validation = ([*map(change, each)] for each in (self.examples, self.validation))
+        return replace(self, examples=examples, validation=validation)
+
+
+def _rolled(shift: int, read: Callable[[], Floats]) -> Floats:
+    table = read()
+    return np.hstack([np.roll(table[:, :3], shift, axis=1), table[:, 3:]])
 
 
 def merge(sets: Sequence[Dataset]) -> Dataset:
-    """Classes and parts of one name become one."""
+    """Classes and parts of one name become one, and all stand on the first set's upright axis."""
+    sets = [each.standing(sets[0].up) for each in sets]
     return Dataset(
         " and ".join(each.name for each in sets),
         tuple(dict.fromkeys(name for each in sets for name in each.classes)),
@@ -92,3 +108,8 @@ def merge(sets: Sequence[Dataset]) -> Dataset:
 def parts_of(examples: Iterable[Example]) -> tuple[str, ...]:
     found = {(each.category, *part) for each in examples for part in each.parts.items()}
     return tuple(dict.fromkeys(f"{category}/{name}" for category, _, name in sorted(found)))
+
+
+def folded(name: str) -> str:
+    """Equal for names that differ only in case or spaces."""
+    return "".join(name.casefold().split())

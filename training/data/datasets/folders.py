@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ....model.errors import AnyposeError
 from ....model.folders import files_in, is_shape
-from ...console import console
+from ...console import say
 from ...presets import Task
 from .dataset import UNLABELLED, Dataset, Example, Split, parts_of
 from .files import Entry, sample_files
@@ -28,7 +28,7 @@ def load(folder: Path, split: Split, task: Task) -> Dataset | None:
     places = {path: _place(path.relative_to(folder)) for path in files if is_shape(path)}
     if not any(own for own, _ in places.values()):
         if split == "test" and places:
-            console.print(f"{folder} has no test folder, so all of its shapes are measured.")
+            say(f"{folder} has no test folder, so all of its shapes are measured.")
         places = {path: (split, category) for path, (_, category) in places.items()}
     classed = task != "embed" and any(category for _, category in places.values())
     whole = _name(folder.resolve().name) if task == "segment" else UNLABELLED

@@ -65,7 +65,9 @@ def divide(data: Dataset, others: Dataset | None, share: float) -> Division:
     training, validation = hold_out(data, share)
     if others is None:
         return Division(training, validation, None, validation)
-    others = replace(others, classes=data.classes, parts=data.parts, validation=())
+    others = replace(
+        others.standing(data.up), classes=data.classes, parts=data.parts, validation=()
+    )
     try:
         others, held_out = hold_out(others, share)
     except AnyposeError:  # none are of the data's classes

@@ -6,12 +6,13 @@ from PIL import Image
 from solids import bracket, placed, pose, scan
 
 from anypose.model.errors import InputError
+from anypose.model.render.drawing import Drawing, camera
 from anypose.model.render.pictures import picture
 from anypose.model.shape import Shape
 
 
-def pixels(shape, colours=None, size=64):
-    return np.asarray(Image.open(io.BytesIO(picture(shape, colours, size)))).astype(int)
+def pixels(shape, colours=None, size=64, view=None):
+    return np.asarray(Image.open(io.BytesIO(picture(shape, colours, size, view)))).astype(int)
 
 
 @pytest.mark.parametrize("shape", [bracket(), scan(bracket())])
@@ -45,3 +46,25 @@ def test_odd_shapes_draw_and_bad_arguments_are_refused():
         picture(bracket(), np.zeros((2, 3), np.uint8))
     with pytest.raises(InputError, match="size"):
         picture(bracket(), size=0)
+
+
+@pytest.mark.parametrize("count", [2000, 50_000])
+def test_a_cloud_is_drawn_as_a_surface_in_its_points_colours(count):
+    points = np.random.default_rng(0).normal(size=(count, 3))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    colours = np.where(points[:, 2:] > 0, [255, 0, 0], [0, 0, 255]) * (points[:, :1] > -0.2)
+    points[0] = 1e4  # a stray
+    image = pixels(Shape.cloud(points, "x"), colours, 128, camera(0, 0))
+    rows, columns = np.mgrid[-63.5:64, -63.5:64]
+    inside = np.hypot(rows, columns) < 50
+    assert (image[inside, 3] == 255).all() and not image[np.hypot(rows, columns) > 59].any()
+    assert (image[inside & (rows < -6), 0] > 50).mean() > 0.99
+    assert (image[inside & (rows > 6), 2] > 50).mean() > 0.99
+
+
+def test_a_place_is_projected_to_where_it_is_drawn():
+    corners = np.array([[5, 0, 0], [5, 2, 0], [5, 0, 1]])
+    shape, view = Shape.mesh(corners, [[0, 1, 2]], "x"), camera(0, 0)
+    shares = Drawing.of(shape, 64).project(view, corners)
+    np.testing.assert_allclose(shares, [[0.06, 0.72], [0.94, 0.72], [0.06, 0.28]])
+    assert pixels(shape, view=view)[[44, 20, 20], [50, 5, 50], 3].tolist() == [255, 255, 0]

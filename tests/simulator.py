@@ -7,17 +7,17 @@ import io
 from dataclasses import dataclass
 
 import numpy as np
-import trimesh
 from PIL import Image
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
+from things import household as household
+from things import slab
 
 from anypose.model.matching.surfaces.vectors import moved
 from anypose.model.samples import sample_mesh
 from anypose.model.scenes.depth import Camera, look_at, render
-from anypose.model.shape import Shape
 
 _CELLS = 192  # along a side of the height map on which objects are piled
 
@@ -56,16 +56,16 @@ def simulate(meshes, seed=0, layout="touching", rows=480, noise=1.0):
     rng = np.random.default_rng(seed)
     sizes = [np.linalg.norm(np.ptp(mesh.points, axis=0)) for mesh in meshes] or [0.2]
     width = max(np.linalg.norm(sizes) * (0.7 if layout == "bin" else 0.9), 1.2 * max(sizes))
-    poses = _pile(meshes, layout, width, rng)
+    poses = pile(meshes, layout, width, rng)
     if layout == "bin":
         half, elevation = width / 2, rng.uniform(70, 88)
-        fixtures = [_slab((-3 * half, -3 * half, 0), (3 * half, 3 * half, 0))]
+        fixtures = [slab((-3 * half, -3 * half, 0), (3 * half, 3 * half, 0))]
         for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1)):
             middle, reach = np.array([x, y]) * 1.02 * half, np.where([x, y], 0.02, 1.04) * half
-            fixtures.append(_slab((*(middle - reach), 0), (*(middle + reach), 0.6 * half)))
+            fixtures.append(slab((*(middle - reach), 0), (*(middle + reach), 0.6 * half)))
     else:
         elevation = rng.uniform(30, 60)
-        fixtures = [_slab((-1.5 * width, -1.5 * width, 0), (1.5 * width, 1.2 * width, 0))]
+        fixtures = [slab((-1.5 * width, -1.5 * width, 0), (1.5 * width, 1.2 * width, 0))]
     away = Rotation.from_euler("xz", [-elevation, rng.uniform(-20, 20)], degrees=True)
     distance = width * rng.uniform(1.3, 1.6) * (1.3 if layout == "apart" else 1)
     middle = np.array([0, 0, max(poses[:, 2, 3], default=0) / 2])
@@ -84,33 +84,9 @@ def room(seed=0, rows=480, noise=0.3):
         pose[:3, 3] += np.add(place, [*rng.uniform(-0.1, 0.1, 2), 0])
         poses.append(pose)
     corner = np.array([2.3, 2, 0])
-    fixtures = [_slab(corner, corner + side) for side in ((-6, -6, 0), (-6, 0, 3), (0, -6, 3))]
+    fixtures = [slab(corner, corner + side) for side in ((-6, -6, 0), (-6, 0, 3), (0, -6, 3))]
     view = look_at((rng.uniform(-1.5, 0), -3, rng.uniform(1.5, 2.2)), (0.2, 0.3, 0.5))
     return names, photograph(meshes, poses, fixtures, view, rng, rows, noise)
-
-
-def household(count, seed=0):
-    """Boxes, cans, bottles, cups, bowls and balls of many sizes."""
-    rng = np.random.default_rng(seed)
-    kinds = ["box", "can", "bottle", "cup", "bowl", "ball"]
-    meshes = []
-    for kind in rng.choice(kinds, count, p=[0.45, 0.27, 0.08, 0.08, 0.06, 0.06]):
-        if kind in ("bottle", "cup"):
-            mesh = sample_mesh(kind)
-            meshes.append(Shape.mesh(mesh.points * rng.uniform(0.8, 1.1), mesh.faces, "stl"))
-            continue
-        if kind == "box":
-            solid = trimesh.creation.box(rng.uniform([0.09, 0.06, 0.03], [0.24, 0.16, 0.09]))
-        elif kind == "can":
-            solid = trimesh.creation.cylinder(rng.uniform(0.028, 0.055), rng.uniform(0.06, 0.22))
-        elif kind == "ball":
-            solid = trimesh.creation.icosphere(3, rng.uniform(0.03, 0.05))
-        else:
-            outside = [(0, 0), (0.5, 0), (0.75, 0.2), (0.92, 0.45), (1, 0.75)]
-            inside = [(0.94, 0.75), (0.86, 0.46), (0.7, 0.24), (0.47, 0.07), (0, 0.07)]
-            solid = trimesh.creation.revolve(np.array(outside + inside) * rng.uniform(0.06, 0.09))
-        meshes.append(Shape.mesh(solid.vertices, solid.faces, "stl"))
-    return meshes
 
 
 def photograph(meshes, poses, fixtures, view, rng, rows=480, noise=1.0):
@@ -156,17 +132,17 @@ def _sensed(depth, camera, rng, noise):
     jitter = np.indices(depth.shape) + 0.4 * min(noise, 1) * np.array([smooth(1), smooth(1)])
     ragged = ndimage.map_coordinates(depth, jitter, order=0, mode="nearest")
     depth = np.where(seen & (ragged > 0), ragged, np.where(seen, depth, 100 * working))
+    near = [np.roll(depth, step, axis) for step in (-2, -1, 1, 2) for axis in (0, 1)]
+    depth = np.mean([np.where(abs(d - depth) < 0.012 * depth, d, depth) for d in near], axis=0)
+    # Surfaces that the projector, to one side, does not light.
+    lit = np.arange(camera.columns) - rng.uniform(0, 0.08) * camera.fx * working / depth
+    seen &= lit < np.minimum.accumulate(lit[:, ::-1], axis=1)[:, ::-1] + 1
     slope = np.hypot(*np.gradient(depth)) * camera.fx / depth
     seen &= (slope < 6 * 1.3 ** smooth(1.5)) & (smooth(7 * scale) < 2.7)  # grazing rays, dark spots
     error = 0.0008 * smooth(1.2) + 0.0008 * smooth(12 * scale)
     step = 0.0028 * noise  # of disparity, which is what is measured
     disparity = np.rint((working / depth + noise * error) / step) * step
     return np.where(seen, working / np.maximum(disparity, step), 0)
-
-
-def _slab(corner, opposite):
-    box = trimesh.creation.box()
-    return Shape.mesh(corner + (box.vertices + 0.5) * np.subtract(opposite, corner), box.faces, "")
 
 
 def _centred(mesh, rotation):
@@ -178,13 +154,15 @@ def _centred(mesh, rotation):
 
 
 def _resting(mesh, rng):
-    """A rotation that lays the mesh on a facet of its hull, most likely a large one."""
+    """A rotation that stands the mesh up, or lays it on a facet of its hull, likely a large one."""
+    if rng.random() < 0.4:
+        return Rotation.identity()
     hull = ConvexHull(mesh.points, qhull_options="QJ")
     a, b, c = mesh.points[hull.simplices.T]
     areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
     facet = rng.choice(len(areas), p=areas / areas.sum())
     down, _ = Rotation.align_vectors([[0, 0, -1]], [hull.equations[facet, :3]])
-    return Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)) * down
+    return down
 
 
 def _relief(points, faces, cell):
@@ -197,15 +175,19 @@ def _relief(points, faces, cell):
     return under - far, far - top
 
 
-def _pile(meshes, layout, width, rng):
+def pile(meshes, layout, width, rng, upright=False):
     """Lower the meshes onto a height map, the largest first. Returns their poses."""
     cell = 3 * width / _CELLS
     heights, poses = np.zeros((2 * _CELLS, 2 * _CELLS)), np.empty((len(meshes), 4, 4))
     order = np.argsort([-np.ptp(mesh.points, axis=0).prod() for mesh in meshes], kind="stable")
+    heading, disorder = rng.uniform(0, 360), rng.choice([6, 360, 360])
     for index in order:
         mesh = meshes[index]
-        tumbled = layout == "bin" and rng.random() < 0.6
-        pose = _centred(mesh, Rotation.random(rng=rng) if tumbled else _resting(mesh, rng))
+        yaw = heading + 90 * rng.integers(4) + rng.normal(0, disorder)
+        turn = Rotation.from_euler("z", yaw, degrees=True)
+        if layout == "bin" and rng.random() < 0.6:
+            turn = Rotation.random(rng=rng)
+        pose = _centred(mesh, turn if upright else turn * _resting(mesh, rng))
         under, top = _relief(moved(mesh.points, pose), mesh.faces, cell)
         half = len(top) // 2
         if layout == "apart":

@@ -9,8 +9,9 @@ from ..errors import InputError
 from ..geometry.kernel import Doubles, Indices
 from ..geometry.summary import Summary, measure
 from ..shape import Shape
+from .outwards import likeliest_viewpoint, turn_outwards
 from .patches import Surface, flat_patches, local_surface
-from .sight import looks_seen_from, towards
+from .sight import looks_seen_from
 from .supports import Mask, Plane, large_planes, lying_on, supports
 from .thinning import thin
 
@@ -33,8 +34,9 @@ class Scan:
     noise: Doubles
     patches: Indices  # nearly flat pieces; -1 for a stray point
     viewpoint: Doubles | None
+    likely_viewpoint: Doubles | None  # that, or a guess; None unless the scan is a single view
     planes: list[Plane]  # all that are large, largest first
-    supports: list[Plane]  # tables, floors and walls, facing the objects
+    supports: list[Plane]  # tables, floors and walls, facing the objects; the most touched first
     background: Mask  # on a support
 
 
@@ -42,7 +44,7 @@ def prepare_scan(shape: Shape) -> Scan:
     """The viewpoint is the stated one, else the origin if the cloud looks seen from there."""
     summary, (cloud,) = measure(shape, _MESH_POINTS)
     surface, misfit, owner, counts = _thinned(cloud)
-    points, normals = surface.points, surface.normals
+    points = surface.points
     patches = flat_patches(surface, misfit)
     planes = large_planes(surface, patches)
     stated = shape.viewpoint
@@ -51,9 +53,10 @@ def prepare_scan(shape: Shape) -> Scan:
     if stated is None and not looks_seen_from(np.zeros(3), surface, bool(found)):
         eye, found = None, supports(planes, points, counts, None)
     background = lying_on(found, patches)
-    outwards = points - points.mean(axis=0) if eye is None else towards(eye, points)
-    normals[np.einsum("ij,ij->i", normals, outwards) < 0] *= -1
-    return Scan(summary, cloud, owner, *surface, patches, eye, planes, found, background)
+    found.sort(key=lambda plane: -plane.members[surface.neighbours[~background]].sum())
+    likely = likeliest_viewpoint(surface, found) if eye is None else eye
+    turn_outwards(surface, patches, likely, found, background)
+    return Scan(summary, cloud, owner, *surface, patches, eye, likely, planes, found, background)
 
 
 def _thinned(cloud: Doubles) -> tuple[Surface, Doubles, Indices, Doubles]:

@@ -1,4 +1,4 @@
-"""What a sensor saw in each direction, and where it stood."""
+"""What a sensor saw in each direction."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from .patches import Surface
 
 _WIDEST = 1024  # pixels
 _HIDDEN = 0.004  # the share of a single view that may seem hidden from its own sensor
-_TRIED = 6000  # points by which a viewpoint is judged
 
 
 class RangeImage(NamedTuple):
@@ -67,31 +66,34 @@ def clearance(frame: Doubles, ranges: Doubles, point: Vector) -> float:
 
 
 @kernel
-def _hidden(points: Doubles, spacing: Doubles, frame: Doubles, ranges: Doubles) -> np.ndarray:
-    """Which of an image's own points lie well behind their pixel and the four beside it."""
-    hidden = np.empty(len(points), np.bool_)
+def _buried(points: Doubles, frame: Doubles, ranges: Doubles) -> Doubles:
+    """(2, n): how far an image's own points lie behind their pixel, and behind all beside it."""
+    depths = np.empty((2, len(points)))
     for i in range(len(points)):
         x, y, length = _project(frame, row(points, i))
         u, v = int(x), int(y)
         beside = max(ranges[u - 1, v], ranges[u + 1, v], ranges[u, v - 1], ranges[u, v + 1])
-        hidden[i] = max(ranges[u, v], beside) < length - 2 * spacing[i]
-    return hidden
+        depths[0, i], depths[1, i] = length - ranges[u, v], length - max(ranges[u, v], beside)
+    return depths
 
 
 def hidden_from(eye: Doubles, points: Doubles, spacing: Doubles) -> np.ndarray:
-    return _hidden(points, spacing, *_draw(points, spacing, eye))
+    """(2, n): the points that may be hidden, and those that surely are."""
+    return _buried(points, *_draw(points, spacing, eye)) > 2 * spacing
 
 
-def towards(eye: Doubles, points: Doubles) -> Doubles:
+def facing(eye: Doubles, points: Doubles, normals: Doubles) -> Doubles:
+    """The cosine between each normal and the way to the eye."""
     rays = eye - points
-    return rays / (np.sqrt(np.einsum("ij,ij->i", rays, rays))[:, None] + 1e-300)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rays, rays))
+    return np.einsum("ij,ij->i", rays, normals) / (lengths + 1e-300)
 
 
 def looks_seen_from(eye: Doubles, surface: Surface, surrounding: bool) -> bool:
     """Nothing is hidden from there, or edge on. Only a room may be `surrounding` its sensor."""
-    rays = towards(eye, surface.points)
+    points = surface.points
     return bool(
-        (surrounding or np.linalg.norm(rays.mean(axis=0)) > 0.7)
-        and np.median(np.abs(np.einsum("ij,ij->i", rays, surface.normals))) > 0.15
-        and hidden_from(eye, surface.points, surface.spacing).mean() < _HIDDEN
+        (surrounding or np.mean((points - eye) @ (points.mean(axis=0) - eye) > 0) > 0.99)
+        and np.median(np.abs(facing(eye, points, surface.normals))) > 0.15
+        and hidden_from(eye, points, surface.spacing)[1].mean() < _HIDDEN
     )

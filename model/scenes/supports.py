@@ -62,7 +62,7 @@ def large_planes(surface: Surface, patches: Indices) -> list[Plane]:
 def supports(
     planes: list[Plane], points: Doubles, counts: Doubles, viewpoint: Doubles | None
 ) -> list[Plane]:
-    """Those of the planes that are no part of an object. The first is what most stands on.
+    """Those of the planes that are no part of an object.
 
     A floor or a wall has nothing behind it. A table has, so it is a support only where it fills
     more of the scan than any other plane, and carries something.

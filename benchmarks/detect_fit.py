@@ -101,7 +101,7 @@ def lesson(seed):
 
 
 def examples(lessons, layers, rng):
-    """Rows of cues, answer and weight, for the pairs met in merging by `layers`, or by the truth."""
+    """Cues, answer and weight of each pair met in merging by `layers`, or by the truth."""
     found = []
     for cues, truth in lessons:
 

@@ -115,7 +115,7 @@ class Cues:
         return a, b, np.column_stack(columns)
 
     def _contacts(self) -> Doubles:
-        """For each link between two patches: 1, how far each end rises over the other's, and so on."""
+        """For each link between patches: 1, each end's rise over the other patch, and the bend."""
         counts = np.bincount(self.patches)[:, None]
         centres = sums(self.patches, self.points) / counts
         normals = sums(self.patches, self.normals)

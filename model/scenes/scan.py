@@ -11,10 +11,12 @@ from ..geometry.summary import Summary, measure
 from ..shape import Shape
 from .outwards import likeliest_viewpoint, turn_outwards
 from .patches import Surface, flat_patches, local_surface
-from .sight import looks_seen_from
+from .sight import looks_seen_from, surrounds
 from .supports import Mask, Plane, large_planes, lying_on, supports
+from .terraces import level_terraces
 from .thinning import thin
 
+_ORIGIN = np.zeros(3)
 _FEWEST = 32
 _MESH_POINTS = 200_000
 _NOISIEST = 0.2  # noise over spacing, past which a scan is thinned further
@@ -37,23 +39,24 @@ class Scan:
     likely_viewpoint: Doubles | None  # that, or a guess; None unless the scan is a single view
     planes: list[Plane]  # all that are large, largest first
     supports: list[Plane]  # tables, floors and walls, facing the objects; the most touched first
-    background: Mask  # on a support
+    background: Mask  # on or behind a support
 
 
 def prepare_scan(shape: Shape) -> Scan:
     """The viewpoint is the stated one, else the origin if the cloud looks seen from there."""
     summary, (cloud,) = measure(shape, _MESH_POINTS)
     surface, misfit, owner, counts = _thinned(cloud)
-    points = surface.points
+    eye = shape.viewpoint
+    if eye is None and shape.faces is None and looks_seen_from(_ORIGIN, surface):
+        eye = _ORIGIN
+    if eye is not None and (level := level_terraces(surface, counts, eye)) is not None:
+        surface, misfit = local_surface(level, counts)
     patches = flat_patches(surface, misfit)
     planes = large_planes(surface, patches)
-    stated = shape.viewpoint
-    eye: Doubles | None = np.zeros(3) if stated is None else stated
-    found = supports(planes, points, counts, eye)
-    if stated is None and not looks_seen_from(np.zeros(3), surface, bool(found)):
-        eye, found = None, supports(planes, points, counts, None)
-    background = lying_on(found, patches)
-    found.sort(key=lambda plane: -plane.members[surface.neighbours[~background]].sum())
+    found, behind = supports(planes, surface, counts, eye)
+    if eye is _ORIGIN and not found and surrounds(surface.points, eye):
+        eye = None  # only a room is seen from within
+    background = behind | lying_on(found, patches)
     likely = likeliest_viewpoint(surface, found) if eye is None else eye
     turn_outwards(surface, patches, likely, found, background)
     return Scan(summary, cloud, owner, *surface, patches, eye, likely, planes, found, background)

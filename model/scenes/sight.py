@@ -66,20 +66,21 @@ def clearance(frame: Doubles, ranges: Doubles, point: Vector) -> float:
 
 
 @kernel
-def _buried(points: Doubles, frame: Doubles, ranges: Doubles) -> Doubles:
-    """(2, n): how far an image's own points lie behind their pixel, and behind all beside it."""
-    depths = np.empty((2, len(points)))
+def _buried(points: Doubles, spacing: Doubles, frame: Doubles, ranges: Doubles) -> np.ndarray:
+    """Which of an image's own points lie behind their pixel, and which well behind all by it."""
+    hidden = np.empty((2, len(points)), np.bool_)
     for i in range(len(points)):
         x, y, length = _project(frame, row(points, i))
         u, v = int(x), int(y)
         beside = max(ranges[u - 1, v], ranges[u + 1, v], ranges[u, v - 1], ranges[u, v + 1])
-        depths[0, i], depths[1, i] = length - ranges[u, v], length - max(ranges[u, v], beside)
-    return depths
+        hidden[0, i] = length - ranges[u, v] > 2 * spacing[i]
+        hidden[1, i] = hidden[0, i] and length - beside > max(2 * spacing[i], 0.025 * length)
+    return hidden
 
 
 def hidden_from(eye: Doubles, points: Doubles, spacing: Doubles) -> np.ndarray:
     """(2, n): the points that may be hidden, and those that surely are."""
-    return _buried(points, *_draw(points, spacing, eye)) > 2 * spacing
+    return _buried(points, spacing, *_draw(points, spacing, eye))
 
 
 def facing(eye: Doubles, points: Doubles, normals: Doubles) -> Doubles:
@@ -89,11 +90,13 @@ def facing(eye: Doubles, points: Doubles, normals: Doubles) -> Doubles:
     return np.einsum("ij,ij->i", rays, normals) / (lengths + 1e-300)
 
 
-def looks_seen_from(eye: Doubles, surface: Surface, surrounding: bool) -> bool:
-    """Nothing is hidden from there, or edge on. Only a room may be `surrounding` its sensor."""
-    points = surface.points
+def looks_seen_from(eye: Doubles, surface: Surface) -> bool:
+    """Nothing is hidden from there, and little is edge on."""
     return bool(
-        (surrounding or np.mean((points - eye) @ (points.mean(axis=0) - eye) > 0) > 0.99)
-        and np.median(np.abs(facing(eye, points, surface.normals))) > 0.15
-        and hidden_from(eye, points, surface.spacing)[1].mean() < _HIDDEN
+        np.median(np.abs(facing(eye, surface.points, surface.normals))) > 0.15
+        and hidden_from(eye, surface.points, surface.spacing)[1].mean() < _HIDDEN
     )
+
+
+def surrounds(points: Doubles, eye: Doubles) -> bool:
+    return bool(np.mean((points - eye) @ (points.mean(axis=0) - eye) < 0) > 0.01)

@@ -60,31 +60,56 @@ def large_planes(surface: Surface, patches: Indices) -> list[Plane]:
 
 
 def supports(
-    planes: list[Plane], points: Doubles, counts: Doubles, viewpoint: Doubles | None
-) -> list[Plane]:
-    """Those of the planes that are no part of an object.
+    planes: list[Plane], surface: Surface, counts: Doubles, viewpoint: Doubles | None
+) -> tuple[list[Plane], Mask]:
+    """The planes that are no part of an object, the most touched first, and what is behind them.
 
     A floor or a wall has nothing behind it. A table has, so it is a support only where it fills
     more of the scan than any other plane, and carries something.
     """
+    points = surface.points
     if viewpoint is not None:
         planes = [plane.facing((viewpoint - plane.centre) @ plane.axes[2]) for plane in planes]
     shares = [counts[plane.members].sum() / counts.sum() for plane in planes]
-    found, wide = [], False
+    found, behind, scene = [], np.zeros(len(points), bool), False
     for plane, share in zip(planes, shares, strict=True):
-        if share < _LEAST:
-            continue
-        outermost = np.mean(plane.heights < -3) < _STRAY
-        if not outermost and share < max(0.25, *shares):
+        beneath = plane.heights < -3
+        outermost = beneath.mean() < _STRAY
+        if share < (_LEAST if outermost else max(0.25, *shares)):
             continue
         low, high = plane.extent(points[plane.members])
-        above = (points[plane.heights > 2] - plane.centre) @ plane.axes[:2].T
-        carried = ((above > low) & (above < high)).all(axis=1).sum() / len(points)
         broad = (high - low >= 0.45 * np.ptp(plane.extent(points), axis=0)).all()
-        if (outermost and (broad or viewpoint is not None)) or (not outermost and carried > 0.01):
-            found.append(plane)
-            wide |= not outermost or (share > 0.12 and broad)
-    return found if wide else []
+        if not outermost:
+            across = np.abs((points - plane.centre) @ plane.axes[:2].T - (low + high) / 2)
+            across = (across / (high - low)).max(axis=1)
+            if np.mean((across < 0.5) & (plane.heights > 3)) < 0.005:
+                continue
+            beneath &= across < 0.6
+        elif not broad and viewpoint is None:
+            continue
+        found.append(plane)
+        behind |= beneath
+        scene |= not outermost or (share > 0.12 and broad)
+    if not scene:  # the flat sides of a lone object
+        return [], np.zeros_like(behind)
+    rest = ~np.any([behind, *(np.abs(plane.heights) < 3 for plane in found)], axis=0)
+    near = surface.neighbours[np.flatnonzero(rest)]
+    found.sort(key=lambda plane: -np.count_nonzero(plane.heights[near] < 3))
+    walls = _bin_walls(planes, found[0], points, rest)
+    return found + walls, np.any([behind, *(wall.heights < -1 for wall in walls)], axis=0)
+
+
+def _bin_walls(planes: list[Plane], floor: Plane, points: Doubles, rest: Mask) -> list[Plane]:
+    """Three or more thin, low walls that have all the rest before them."""
+    walls, others = [], _few(np.flatnonzero(rest))
+    for plane in planes:
+        if abs(plane.axes[2] @ floor.axes[2]) < 0.4 and rest[plane.members].mean() > 0.5:
+            width = np.ptp(plane.extent(points[plane.members])[:, 0])
+            heights = (points[others] - plane.centre) @ plane.axes[2]
+            if abs(plane.axes[0] @ floor.axes[2]) < 0.7 and np.mean(heights < -width / 10) < 0.06:
+                walls.append(plane)
+    normals = np.reshape([wall.axes[2] for wall in walls], (-1, 3))
+    return walls if len(walls) > 2 and (normals @ normals.T).min() < -0.7 else []
 
 
 def lying_on(planes: list[Plane], patches: Indices) -> Mask:

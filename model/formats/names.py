@@ -7,6 +7,7 @@ MODULES = {
     **dict.fromkeys(("off", "coff"), "off"),
     **dict.fromkeys(("glb", "gltf"), "gltf"),
     "3mf": "threemf",
+    "dae": "collada",
     **dict.fromkeys(("step", "stp", "iges", "igs"), "step"),
     "pcd": "pcd",
     **dict.fromkeys(("las", "laz"), "las"),

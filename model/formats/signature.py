@@ -52,6 +52,8 @@ def sniff(data: bytes, *, tables: bool = True) -> str | None:
         return "bin" if sweeps.certain_width(data[: sweeps.HEAD], len(data)) else None
     if _PTX.match(head):
         return "ptx"
+    if head.lstrip().startswith(b"<") and b"<COLLADA" in head:
+        return "dae"
     if _OBJ_VERTICES.search(head):
         return "obj"
     if head.lstrip().startswith(b"{") and b'"asset"' in data:

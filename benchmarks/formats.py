@@ -1,6 +1,6 @@
 """Time and memory of reading each format, beside the usual library's bare read of the same bytes.
 
-    pip install trimesh pypcd4 lxml networkx
+    pip install trimesh pypcd4 pycollada lxml networkx
     python benchmarks/formats.py --sizes 10000 1000000 --formats stl ply xyz
     python benchmarks/formats.py --url http://localhost:8000
 
@@ -11,6 +11,7 @@ Peak memory is what reading adds to the file's own bytes; it is measured on Linu
 """
 
 import argparse
+import gzip
 import io
 import logging
 import re
@@ -33,6 +34,7 @@ from anypose.model.limits import Limits
 
 Array = NDArray[Any]
 LIMITS = Limits(max_upload_bytes=1 << 33)
+INTRINSICS = (600.0, 600.0, 320.0, 240.0)
 
 
 def torus(triangles: int) -> tuple[Array, Array]:
@@ -93,6 +95,16 @@ def write_3mf(path: Path, size: int) -> None:
         )
 
 
+def write_packed(path: Path, size: int) -> None:
+    inner = path.with_suffix(".ply")
+    write_mesh(inner, size)
+    if path.suffix == ".gz":
+        path.write_bytes(gzip.compress(inner.read_bytes(), 1))
+    else:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.write(inner, "a.ply")
+
+
 def write_cloud(path: Path, size: int, encoding: str = "binary") -> None:
     points = torus(2 * size)[0].astype(np.float32)
     match path.suffix:
@@ -117,6 +129,18 @@ def write_cloud(path: Path, size: int, encoding: str = "binary") -> None:
             with pye57.E57(str(path), mode="w") as file:
                 axes = zip("XYZ", points.T.astype(float, order="C"), strict=True)
                 file.write_scan_raw({f"cartesian{axis}": values for axis, values in axes})
+        case ".ptx":
+            head = f"{len(points)}\n1\n0 0 0\n".encode() + rows("%d %d %d\n", np.eye(3))
+            head += rows("%d %d %d %d\n", np.eye(4))
+            path.write_bytes(head + rows("%.6f %.6f %.6f 0.5\n", points))
+        case ".bin":
+            np.insert(points, 3, 0.5, axis=1).tofile(path)
+        case ".png":
+            from PIL import Image
+
+            side = round(len(points) ** 0.5)
+            steps = (points[:, 0] * 20 + 700).clip(0).astype(np.uint16)  # some have no reading
+            Image.fromarray(steps.reshape(side, side)).save(path, compress_level=1)
         case ".npy":
             np.save(path, points)
         case ".npz":
@@ -150,6 +174,21 @@ def bare_read(data: bytes, path: Path) -> object:
             return np.load(stream)["points"]
         case ".xyz":
             return np.loadtxt(stream)
+        case ".ptx":
+            return np.loadtxt(stream, skiprows=10, usecols=(0, 1, 2))
+        case ".bin":
+            return np.frombuffer(data, "<f4").reshape(-1, 4)[:, :3].astype(float)
+        case ".png":
+            from PIL import Image
+
+            steps, (fx, fy, cx, cy) = np.asarray(Image.open(stream)), INTRINSICS
+            v, u = np.nonzero(steps)
+            z = steps[v, u] / 1000
+            return np.stack([(u - cx) * z / fx, (v - cy) * z / fy, z], axis=1)
+        case ".gz":
+            return bare_read(gzip.decompress(data), path.with_suffix(".ply"))
+        case ".zip":
+            return bare_read(zipfile.ZipFile(stream).read("a.ply"), path.with_suffix(".ply"))
         case ".csv":
             return np.loadtxt(stream, delimiter=",", skiprows=1)
     import trimesh
@@ -177,10 +216,14 @@ WRITERS: dict[str, Callable[[Path, int], None]] = {
     "off": write_text_mesh,
     "glb": write_mesh,
     "3mf": write_3mf,
+    "dae": write_mesh,
+    "gz": write_packed,
+    "zip": write_packed,
     "pcd": write_cloud,
     "pcd-ascii": partial(write_cloud, encoding="ascii"),
     "pcd-compressed": partial(write_cloud, encoding="binary_compressed"),
     **dict.fromkeys(("las", "laz", "e57", "npy", "npz", "xyz", "csv"), write_cloud),
+    **dict.fromkeys(("ptx", "bin", "png"), write_cloud),
 }
 
 
@@ -230,11 +273,12 @@ def measure(name: str, path: Path, small: Path, size: int, options: argparse.Nam
     peak = library = sampled = float("nan")
     work: Callable[[bytes], object]
     if options.url:
-        work = partial(post, url=f"{options.url.rstrip('/')}/v1/classify?format={format}")
+        query = f"format={format}&intrinsics={','.join(map(str, INTRINSICS))}"
+        work = partial(post, url=f"{options.url.rstrip('/')}/v1/classify?{query}")
         work(small.read_bytes())
     else:
         warm_up()
-        work = partial(read, format=format, limits=LIMITS)
+        work = partial(read, format=format, intrinsics=INTRINSICS, limits=LIMITS)
         work(small.read_bytes())
         peak = peak_megabytes(partial(work, data))
     seconds = best_time(partial(work, data), clock)

@@ -188,7 +188,7 @@ def _refuse_other_format(data: bytes, format: str) -> None:
     found = sniff(data, tables=False)
     if not found:
         foreign.refuse_content(data)
-    elif MODULES[found] != MODULES[format]:
+    elif MODULES[found] not in (MODULES[format], "wrappers"):
         raise InputError(
             f"The file was sent as {format.upper()}, but its content is {found.upper()}. "
             f"Rename it to .{found}, or give format={found}."

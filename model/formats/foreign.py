@@ -45,6 +45,8 @@ _KINDS = [
     _Kind("a SketchUp file", "Export it as Collada, GLB or STL.", "skp"),
     _Kind("a Blender file", _MESH, "blend", rb"BLENDER[-_\d]"),
     _Kind("a 3ds Max, Maya or Cinema 4D file", _MESH, "max 3ds ma mb c4d"),
+    _Kind("a modelling program's or game's own file", _MESH, "ac amf ase lwo lws md2 nff smd x"),
+    _Kind("a list of materials", "Send the OBJ that goes with it.", "mtl"),
     _Kind("an FBX scene", _MESH, "fbx", rb"Kaydara FBX|; FBX \d"),
     _Kind("a USD scene", _MESH, "usd usda usdc usdz", rb"#usda |PXR-USDC"),
     _Kind("a VRML or X3D scene", _MESH, "wrl vrml x3d", rb"#VRML V"),

@@ -52,7 +52,7 @@ def _fits(records: NDArray[np.float32]) -> bool:
     if further.min() < 0 or further.max() > 255:
         return False
     if records.shape[1] == 5:
-        return not (further[:, 1] % 1).any() and bool((y % 1).any())
+        return not (further[:, 1] % 1).any() and bool(((y % 1 > 0) | (y < 0) | (y > 255)).any())
     # In records of another width, what stands for y would share the range of the intensities.
     outside = (y < 0) | (y > (1 if further.max() <= 1 else 255))
     return bool(outside[::2].any() and outside[1::2].any())

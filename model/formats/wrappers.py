@@ -32,7 +32,16 @@ def unwrap(data: bytes, format: str | None, name: str | None, limits: Limits) ->
         name = _only_shape(archive, format)
         data = b"".join(archive.chunks(name, 1 << 24))
         return _with_buffers(data, name, archive) if suffix_of(name) == "gltf" else data, name
-    except (EOFError, BadGzipFile, BadZipFile, zlib.error, NotImplementedError) as error:
+    except InputError:
+        raise
+    except (
+        EOFError,
+        ValueError,
+        BadGzipFile,
+        BadZipFile,
+        zlib.error,
+        NotImplementedError,
+    ) as error:
         raise InputError(
             "The file does not unpack. It is cut off or damaged: copy or compress it again."
         ) from error

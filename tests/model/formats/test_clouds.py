@@ -7,7 +7,7 @@ import laspy
 import lzf
 import numpy as np
 import pytest
-from writers import BOX, QUADS, TRIANGLES, cloud, e57, las, lines, npy, npz, pcd
+from writers import BOX, QUADS, TRIANGLES, cloud, e57, geo_keys, las, lines, npy, npz, pcd
 
 from anypose.model.errors import InputError, UnknownFormatError
 from anypose.model.formats import read
@@ -65,11 +65,6 @@ def test_laz_whose_chunk_overstates_its_size(place, message):
         read(data)
 
 
-def geo_keys(*pairs):
-    numbers = [1, 1, 0, len(pairs), *(n for key, value in pairs for n in (key, 0, 1, value))]
-    return laspy.VLR("LASF_Projection", 34735, record_data=np.array(numbers, "<u2").tobytes())
-
-
 def wkt(text):
     return laspy.VLR("LASF_Projection", 2112, record_data=text.encode() + b"\0")
 
@@ -90,6 +85,26 @@ DEGREES = 'GEOGCS["a",UNIT["degree",0.01745]]'
 )
 def test_las_units(record, unit):
     assert read(las(POINTS, records=[record])).units == unit
+
+
+@pytest.mark.parametrize(
+    ("record", "unit", "height_scale"),
+    [
+        (geo_keys((1024, 1), (3072, 2263)), "us-ft", 1),
+        (geo_keys((3072, 2992), (4096, 5703)), "ft", 1 / 0.3048),
+        (geo_keys((3072, 26910), (4096, 6360)), "m", 1200 / 3937),
+        (geo_keys((3072, 2263), (4096, 5703), (4099, 9003)), "us-ft", 1),
+        (geo_keys((3072, 26910), (3076, 9002), (4096, 5103)), "ft", 1),
+        (geo_keys((1024, 1), (3076, 1033), (4099, 9001)), "cm", 100),
+        (geo_keys((1024, 3), (2048, 4978)), "m", 1),
+        (geo_keys((1024, 1), (2048, 4269), (3072, 32767)), None, 1),
+        (geo_keys((1024, 1), (3072, 1)), None, 1),
+        (wkt("EPSG:26910+6360"), "m", 1200 / 3937),
+    ],
+)
+def test_las_units_from_codes(record, unit, height_scale):
+    shape = read(las(POINTS, records=[record]))
+    assert (shape.units, shape.height_scale) == (unit, pytest.approx(height_scale))
 
 
 def test_las_heights_in_feet_over_metres_do_not_stretch_the_shape():
@@ -119,6 +134,13 @@ def test_e57_scans_in_their_poses():
     assert (shape.format, shape.units, shape.dropped_points) == ("e57", "m", 3)
     with pytest.raises(InputError, match="cut off"):
         read(data[:-1024])
+
+
+def test_a_single_e57_scan_has_a_viewpoint():
+    pytest.importorskip("pye57")
+    scan = (POINTS, {}, {"rotation": np.array([1.0, 0, 0, 0]), "translation": np.array([5, 0, 1])})
+    assert read(e57(scan)).viewpoint.tolist() == [5, 0, 1]
+    assert read(e57(scan, scan)).viewpoint is None
 
 
 def test_e57_without_its_extra(monkeypatch):

@@ -56,6 +56,27 @@ def test_unknown_options():
         read(b"1 2 3", units="furlong")
 
 
+@pytest.mark.parametrize(
+    ("data", "name", "message"),
+    [
+        (b"\xff\xd8\xff\xe0" + bytes(range(200)), None, "photo.*16-bit PNG"),
+        (b"\xff\xd8\xff\xe0" + b"\xf0" * 200, "renamed.stl", "photo"),
+        (writers.png(np.zeros((8, 8, 3), np.uint8)), None, "picture, not a depth image"),
+        (b"%PDF-1.7\n1 0 0\n2 0 1\n3 1 1\n", "drawing.txt", "PDF.*STEP"),
+        (bytes(range(200)), "Bracket.SLDPRT", "SolidWorks.*STEP"),
+        (writers.zipped({"a.sldprt": bytes(99), "notes.txt": "Hi"}), "a.zip", "SolidWorks"),
+        (writers.zipped({"Document.xml": "<a/>", "x.stl": "?"}), "a.FCStd", "FreeCAD.*STEP"),
+        (b"Kaydara FBX Binary  \0", None, "FBX.*GLB"),
+        (b"G1 10 20 30\n" * 40, "part.gcode", "printer"),
+        (b"ISO-10303-21;\nHEADER;", "house.ifc", "building model"),
+    ],
+    ids=range(10),
+)
+def test_a_foreign_file_is_named_with_what_to_export(data, name, message):
+    with pytest.raises(UnknownFormatError, match=message):
+        read(data, name=name)
+
+
 @pytest.mark.parametrize("format", ["txt", "stl", "las"])
 @pytest.mark.parametrize("true", ["obj", "off", "glb"])
 def test_a_wrong_suffix_is_named(format, true):
@@ -71,7 +92,7 @@ def test_rubbish_is_refused_in_silence(format, data, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("name", [n for n in FILES if FILES[n][0] not in "obj xyz csv tsv asc"])
+@pytest.mark.parametrize("name", [n for n in FILES if FILES[n][0] not in "obj xyz csv tsv asc bin"])
 def test_a_cut_off_file_is_refused(name):
     format, data = FILES[name]
     for size in range(1, len(data) - 30, 7):
@@ -134,7 +155,10 @@ def test_units_apply_only_where_the_file_states_none():
 
 @pytest.mark.parametrize(
     "name",
-    ["mesh-ply-ascii", "mesh-obj", "mesh-off", "mesh-stl-ascii", "cloud-pcd-ascii", "cloud-pts"],
+    [
+        *("mesh-ply-ascii", "mesh-obj", "mesh-off", "mesh-stl-ascii"),
+        *("cloud-pcd-ascii", "cloud-pts", "cloud-ptx"),
+    ],
 )
 @pytest.mark.parametrize(
     "save",
@@ -172,4 +196,5 @@ def test_importing_loads_no_reader():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     libraries = {"trimesh", "laspy", "DracoPy", "lzf", "mapbox_earcut", "cascadio", "pye57"}
+    libraries |= {"pyproj", "PIL"}
     assert not {*libraries, "anypose.model.formats.kernels"} & set(loaded.stdout.split())

@@ -1,6 +1,7 @@
 """Small shapes, and a writer for every format and encoding."""
 
 import base64
+import gzip
 import io
 import json
 import struct
@@ -81,12 +82,13 @@ def npz(**arrays):
     return stream.getvalue()
 
 
-def pcd(points, encoding="ascii"):
+def pcd(points, encoding="ascii", rows=1, viewpoint="0 0 0 1 0 0 0"):
     import lzf
 
     head = (
         "# .PCD v0.7\nVERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\n"
-        f"WIDTH {len(points)}\nHEIGHT 1\nPOINTS {len(points)}\nDATA {encoding}\n"
+        f"WIDTH {len(points) // rows}\nHEIGHT {rows}\nVIEWPOINT {viewpoint}\n"
+        f"POINTS {len(points)}\nDATA {encoding}\n"
     ).encode()
     if encoding == "ascii":
         return head + lines(points).encode()
@@ -97,7 +99,7 @@ def pcd(points, encoding="ascii"):
     return head + struct.pack("<II", len(packed), len(raw)) + packed
 
 
-def las(points, compress=False, records=(), version="1.2", scale=1 / 16):
+def las(points, compress=False, records=(), version="1.2", scale=1 / 16, **fields):
     import laspy
 
     header = laspy.LasHeader(version=version, point_format=6 if version == "1.4" else 0)
@@ -105,6 +107,8 @@ def las(points, compress=False, records=(), version="1.2", scale=1 / 16):
     header.vlrs.extend(records)
     file, stream = laspy.LasData(header), io.BytesIO()
     file.xyz = points
+    for name, values in fields.items():
+        file[name] = values
     file.write(stream, do_compress=compress)
     return stream.getvalue()
 
@@ -121,6 +125,78 @@ def e57(*scans):
                 axes = {f"cartesian{a}": points[:, i].copy() for i, a in enumerate("XYZ")}
                 file.write_scan_raw(axes | fields, **options)
         return path.read_bytes()
+
+
+def geo_keys(*pairs):
+    import laspy
+
+    numbers = [1, 1, 0, len(pairs), *(n for key, value in pairs for n in (key, 0, 1, value))]
+    return laspy.VLR("LASF_Projection", 34735, record_data=np.array(numbers, "<u2").tobytes())
+
+
+def ptx(points, pose=None, rows=1):
+    """One scan of points in the scanner's frame. `pose` acts on column vectors."""
+    pose = (np.eye(4) if pose is None else pose).T
+    head = f"{len(points) // rows}\n{rows}\n" + lines([*pose[[3, 0, 1, 2], :3], *pose])
+    return (head + lines([*point, 0.5] for point in points)).encode()
+
+
+def sweep(points, width=4):
+    """As KITTI saves it, or with a width of 5 as nuScenes does."""
+    count = np.arange(len(points))
+    further = [count % 97 / 97] if width == 4 else [count % 256, count % 32]
+    return np.column_stack([points, *further]).astype("<f4").tobytes()
+
+
+def splats(points, opacities):
+    """`opacities` are from 0 to 1."""
+    names = ["x", "y", "z", "opacity", "scale_0", "rot_0"]
+    head = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
+    head += "".join(f"property float {name}\n" for name in names) + "end_header\n"
+    records = np.ones((len(points), 6), "<f4")
+    records[:, :3], records[:, 3] = points, np.log(opacities / (1 - opacities))
+    return head.encode() + records.tobytes()
+
+
+def gzipped(data):
+    return gzip.compress(data, mtime=0)
+
+
+def zipped(members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return stream.getvalue()
+
+
+def collada_source(name, values, stride=1):
+    values = np.ravel(values)
+    return (
+        f'<source id="{name}"><float_array id="{name}-array" count="{len(values)}">'
+        f'{lines([values])}</float_array><technique_common><accessor source="#{name}-array" '
+        f'count="{len(values) // stride}" stride="{stride}"/></technique_common></source>'
+    )
+
+
+def collada(points, faces, nodes='<node><instance_geometry url="#mesh"/></node>', more=""):
+    """`faces` may be the XML of a group. Each corner has a normal's index before its vertex's."""
+    if not isinstance(faces, str):
+        faces = (
+            f'<polylist count="{len(faces)}"><input semantic="NORMAL" source="#xyz" offset="0"/>'
+            '<input semantic="VERTEX" source="#vertices" offset="1"/>'
+            f"<vcount>{lines([map(len, faces)])}</vcount>"
+            f"<p>{lines([0, corner] for face in faces for corner in face)}</p></polylist>"
+        )
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n'
+        '<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">'
+        f'{more}<library_geometries><geometry id="mesh"><mesh>{collada_source("xyz", points, 3)}'
+        '<vertices id="vertices"><input semantic="POSITION" source="#xyz"/></vertices>'
+        f"{faces}</mesh></geometry></library_geometries>"
+        f'<library_visual_scenes><visual_scene id="scene">{nodes}</visual_scene>'
+        '</library_visual_scenes><scene><instance_visual_scene url="#scene"/></scene></COLLADA>'
+    ).encode()
 
 
 def png(pixels):
@@ -274,6 +350,7 @@ MESH_WRITERS = {
     "glb": lambda p, f: Gltf(p, f).glb(),
     "gltf": lambda p, f: Gltf(p, f).text(),
     "3mf": lambda p, f: package(model_xml(mesh_object(p, f))),
+    "dae": collada,
     "npz": lambda p, f: npz(vertices=p, faces=f),
 }
 CLOUD_WRITERS = {
@@ -288,6 +365,9 @@ CLOUD_WRITERS = {
     "las": las,
     "laz": lambda p: las(p, True),
     "laz-1.4": lambda p: las(p, True, version="1.4"),
+    "ptx": ptx,
+    "bin-kitti": sweep,
+    "bin-nuscenes": lambda p: sweep(p, 5),
     "npy": npy,
     "npz": lambda p: npz(points=p),
     "xyz": lambda p: lines(p).encode(),

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from clouds import blob, turned
+from clouds import blob, cloud_of, turned
 
 from anypose.model import InputError
 from anypose.model.geometry.summary import measure
@@ -23,6 +23,22 @@ def test_a_mesh_is_measured_by_the_vertices_that_its_faces_use():
         "size": pytest.approx(5),
         "units": "mm",
     }
+
+
+@pytest.mark.parametrize("count", [500, 2048, 30_000])
+@pytest.mark.parametrize("strays", ["one", "clump", "haze"])
+def test_size_leaves_strays_out(count, strays):
+    chair, random = cloud_of("chair", count), np.random.default_rng(0)
+    size = 2 * np.linalg.norm(chair - chair.mean(axis=0), axis=1).max()
+    others = {
+        "one": np.array([[0.9, 0, 0]]),
+        "clump": random.normal(5, 0.01, (count // 20, 3)),
+        "haze": random.uniform(-4, 4, (count // 100, 3)),
+    }[strays] * size + chair.mean(axis=0)
+    assert measure(Shape.cloud(chair, "npy"), 0)[0]["size"] == pytest.approx(size)
+    summary, _ = measure(Shape.cloud(np.vstack([others, chair]), "npy"), 0)
+    assert summary["size"] == pytest.approx(size, rel=0.02)
+    assert summary["points"] == count + len(others)
 
 
 def test_size_does_not_depend_on_pose():

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, LimitError, UnknownFormatError
+from ..instancing import uncopied
 from ..limits import Limits
 from ..shape import Shape, Unit
 from . import foreign
@@ -61,6 +62,8 @@ def read(
                 f"The file is not valid {format.upper()} ({detail}). It is damaged or cut off: "
                 "export it again."
             ) from error
+        if uncopied(shape):  # its reader checked it, and knows its unit
+            return shape
         if not len(shape.points):
             raise InputError(
                 "The file holds no finite points that are measurements. Check what was selected "

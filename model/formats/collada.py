@@ -100,7 +100,7 @@ class _Document:
         self._loaded += len(points), len(faces)
         self._limits.check("points", self._loaded[0])
         self._limits.check("faces", self._loaded[1])
-        return Primitive(len(points), len(faces), lambda: (points, faces))
+        return Primitive.of(points, faces)
 
     def _posed(self, url: str | None, instance: Element) -> tuple[Points, Element]:
         """The vertices of a geometry or of a controller over one, and its mesh."""

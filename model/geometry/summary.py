@@ -8,9 +8,11 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from ..errors import InputError
+from ..instancing import Instances, uncopied
 from ..responses import response
 from ..shape import Shape, Unit
 from .cleaning import MIN_POINTS, cleaned, ends_plainly
+from .instanced import InstancedSurface
 from .kernel import Doubles, Indices, kernel
 from .surface import sample_surface, triangle_areas
 
@@ -40,6 +42,8 @@ class Summary(TypedDict):
 
 def measure(shape: Shape, count: int, seeds: range = range(1)) -> tuple[Summary, list[Doubles]]:
     """The summary, and for each seed (n, 3) points: a cloud's own, or `count` on a mesh."""
+    if instances := uncopied(shape):
+        return _measure_instances(shape, instances, count, seeds)
     points, faces = shape.points, shape.faces
     used = np.ones(len(points), bool) if faces is None else _used(faces, len(points))
     low, high = _box(points, used)
@@ -64,19 +68,37 @@ def measure(shape: Shape, count: int, seeds: range = range(1)) -> tuple[Summary,
             )
         size = 2 * _radius(points, used, _surface_centroid(points, faces, areas))
         samples = [sample_surface(points, faces, areas, count, seed) for seed in seeds]
-    summary = Summary(
+    counts = len(points), 0 if faces is None else len(faces)
+    return _summary(shape, counts, area, (low, high), size), samples
+
+
+def _measure_instances(
+    shape: Shape, instances: Instances, count: int, seeds: range
+) -> tuple[Summary, list[Doubles]]:
+    surface = InstancedSurface(instances)
+    summary = _summary(shape, instances.counts, surface.area, surface.box(), surface.size())
+    return summary, [surface.sample(count, seed) for seed in seeds]
+
+
+def _summary(
+    shape: Shape,
+    counts: tuple[int, int],
+    area: float | None,
+    box: tuple[Doubles, Doubles],
+    size: float,
+) -> Summary:
+    return Summary(
         format=shape.format,
-        kind="cloud" if faces is None else "mesh",
-        points=len(points),
+        kind="cloud" if area is None else "mesh",
+        points=counts[0],
         dropped_points=shape.dropped_points,
-        faces=0 if faces is None else len(faces),
+        faces=counts[1],
         surface_area=area,
-        bbox_min=low.tolist(),
-        bbox_max=high.tolist(),
+        bbox_min=box[0].tolist(),
+        bbox_max=box[1].tolist(),
         size=size,
         units=shape.units,
     )
-    return summary, samples
 
 
 def _cloud_size(points: Doubles) -> float:

@@ -24,7 +24,7 @@ def check(data, format):
 
     limits = Limits(1 << 20, 100_000, 100_000, 1 << 24, 1000)
     try:
-        shape = read(data, format=format, limits=limits)
+        shape = read(data, format=format, intrinsics=(500, 500, 8, 8), limits=limits)
     except InputError as error:
         assert 20 < len(str(error)) < 600
         assert "index is out of bounds" not in str(error)  # Numba's, under NUMBA_BOUNDSCHECK

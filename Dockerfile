@@ -21,7 +21,7 @@ ENV ANYPOSE_DATA_DIR=/data
 RUN useradd --uid 10001 anypose && install -d -o anypose /data /var/cache/anypose
 USER 10001
 # Compile the kernels now, not at each start.
-RUN with-kernels python -c "import anypose.service.engine.preload_serving"
+RUN with-kernels python -c "import anypose.service.engine.preload"
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=15s --start-period=60s CMD ["python", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.getenv('ANYPOSE_PORT', 8000))); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]

@@ -7,6 +7,9 @@ Run it on an idle machine. The exit code is 1 if a target is missed.
 
 from harness import RNG, Table, clouds, connect, form, median, npy, post, rate, service, times, xyz
 
+from anypose.service.engine.dispatcher import Dispatcher
+from anypose.service.engine.tasks.shapes import Classify
+
 # isort: split
 import argparse
 import asyncio
@@ -23,12 +26,9 @@ from pathlib import Path
 import numpy as np
 import uvloop
 
-from anypose.model.answers import Analysis
 from anypose.model.samples import binary_stl, sample_mesh
 from anypose.service.engine.engine import Engine
-from anypose.service.engine.tasks import Question
 from anypose.service.engine.upload import Upload
-from anypose.service.metrics import Timings
 from anypose.service.settings import Settings
 
 
@@ -41,16 +41,13 @@ def memory(pid: int) -> float:
 
 def throughput(table: Table, port: int) -> None:
     direct, served = [], []
-    with Engine(Settings(device="cpu"), task="classify") as engine:
+    with Engine(Settings(device="cpu")) as engine:
         engine.warm_up()
-        model, question = engine.model(None, "classify"), Question(Analysis.classification)
-        analyse = partial(engine.answer, model=model, question=question)
+        model, dispatcher = engine.bundles.find(None, "classify"), Dispatcher(engine)
         for _ in range(5):
             bodies = [*map(npy, clouds(1000))]
-            jobs = [partial(analyse, Upload(body), timings=Timings()) for body in bodies]
-            seconds = median(
-                lambda js: [f.result() for f in [engine.submit(0, j) for j in js]], [jobs]
-            )
+            jobs = [Classify(Upload(body), model) for body in bodies]
+            seconds = median(lambda tasks: [*dispatcher.map(tasks)], [jobs])
             direct.append(len(jobs) / seconds)
             served.append(rate(port, bodies))
     inside, outside = np.median(direct), np.median(served)

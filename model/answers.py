@@ -1,19 +1,77 @@
 """The answers about one shape. The routes, the commands and `Model` all give these."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NotRequired
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from .elements import element_of, in_file_order, spread
 from .errors import InputError
 from .geometry.summary import Summary
 from .preparation import Located
+from .responses import response
 from .runtime.bundle import Manifest
 from .runtime.session import Inference
 from .segmentation import Segmentation
 
 UNFAMILIAR_BELOW = 0.5  # export centres `familiarity` on this
+
+
+@response
+class Answer(TypedDict):
+    model: str
+    shape: Summary
+
+
+@response
+class Prediction(TypedDict):
+    label: str
+    score: float
+    """A probability; those of all labels sum to 1."""
+
+
+@response
+class Judged(Answer):
+    familiarity: float
+    """0 to 1: how like the training shapes this one is."""
+    unfamiliar: bool
+    """It is probably of none of the model's classes."""
+
+
+@response
+class Classification(Judged):
+    predictions: list[Prediction]
+    """Best first."""
+    element: NotRequired[Literal["point", "face"]]
+    """With `explain`."""
+    saliency: NotRequired[list[float]]
+    """With `explain`: from 0 to 1, how much each element speaks for the best label, in file order.
+    -1 for a dropped one."""
+
+
+@response
+class Parts(Judged):
+    category: str
+    score: float
+    """The probability of that category."""
+    parts: list[str]
+    """All the parts of that category."""
+    shares: list[float]
+    """Each part's share of the points, or of the area."""
+    confidences: list[float | None]
+    """Each part's mean probability, if it is present."""
+    colours: list[str]
+    """Each part's colour in the coloured files."""
+    element: Literal["point", "face"]
+    labels: list[int]
+    """An index into `parts` for each element, in file order. -1 for a dropped one."""
+
+
+@response
+class Embedding(Answer):
+    embedding: list[float]
+    """A unit vector. Compare only within one model."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +81,7 @@ class Analysis:
     views: Inference  # a row for each sampling of the shape
     located: Located | None = None  # for parts and saliency
 
-    def classification(self, top_k: int = 5) -> dict[str, Any]:
+    def classification(self, top_k: int = 5) -> Classification:
         if top_k < 1:
             raise InputError(f"top_k must be 1 or more, not {top_k}.")
         scores = self._scores()
@@ -46,10 +104,10 @@ class Analysis:
         fields = self.views.parts.take(list(own), axis=-1)
         return category, Segmentation.of(self.located, list(own.values()), fields)
 
-    def segmentation(self, category: str | None = None) -> dict[str, Any]:
+    def segmentation(self, category: str | None = None) -> Parts:
         return self.describe(*self.parts(category))
 
-    def describe(self, category: str, parts: Segmentation) -> dict[str, Any]:
+    def describe(self, category: str, parts: Segmentation) -> Parts:
         score = float(self._scores()[self.manifest.labels.index(category)])
         return self._answer(category=category, score=score, **self._familiarity(), **parts.answer())
 
@@ -57,7 +115,7 @@ class Analysis:
         total = self.views.embedding.sum(axis=0)
         return total / np.linalg.norm(total)
 
-    def embedding(self) -> dict[str, Any]:
+    def embedding(self) -> Embedding:
         return self._answer(embedding=self.vector().tolist())
 
     def _scores(self) -> np.ndarray:
@@ -80,5 +138,5 @@ class Analysis:
         shape = located.shape
         return {"element": element_of(shape), "saliency": in_file_order(shape, values)}
 
-    def _answer(self, **fields: Any) -> dict[str, Any]:
+    def _answer(self, **fields: Any) -> Any:
         return {**fields, "model": self.manifest.name, "shape": self.summary}

@@ -1,39 +1,42 @@
-"""A loaded bundle: shapes in, answers out."""
+"""The whole pipeline for one object: read, prepare, infer, answer."""
 
-import os
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import Any
-
-from numpy.typing import ArrayLike
+from typing import Any, Protocol
 
 from .answers import Analysis
-from .errors import BundleError
-from .formats import read
-from .limits import Limits
+from .errors import BundleError, InputError
+from .geometry.patches import Patches
 from .preparation import prepare, warm_up
-from .runtime.bundle import DEFAULT_SEGMENTER, GRAPH, Bundle
+from .runtime.bundle import DEFAULT_SEGMENTER, GRAPH, Bundle, ModelCard
 from .runtime.resources import Device
-from .runtime.session import Session
-from .shape import Shape, Unit
+from .runtime.session import Inference, Session
+from .sources import Source, as_shape, is_batch
 
-Source = str | os.PathLike[str] | bytes | Shape | ArrayLike
+
+class Network(Protocol):
+    """A `Session`, or a stand-in for one that is in another process."""
+
+    device: Any
+
+    def run(self, shapes: Sequence[Patches]) -> Inference: ...
 
 
 class Model:
-    """Safe to share between threads.
+    """Safe to share between threads. Each method returns the body of the route of its name.
 
-    A source is a file's path, a file's bytes, or an (n, 3) array of points. `format` overrides the
-    file's name and signature, `units` applies where the file states none, and `views` averages over
-    that many samplings.
+    A source is a file's path or bytes, an (n, 3) array, or a trimesh object. The options are those
+    of `analyse`. For a (batch, n, 3) array, `classify` and `embed` answer as the batch routes do.
     """
 
-    def __init__(self, bundle: Bundle, device: Device = "auto") -> None:
+    def __init__(self, bundle: Bundle, network: Device | Network = "auto") -> None:
         self.bundle, self.manifest = bundle, bundle.manifest
         example = warm_up(self.manifest.geometry)
-        self.graph = bundle.read(GRAPH)
-        self.session = Session(self.graph, example, device)
+        self.session: Network = (
+            Session(bundle.read(GRAPH), example, network) if isinstance(network, str) else network
+        )
         trial, manifest = self.session.run([example]), self.manifest
+        self.width: int = trial.embedding.shape[1]
         for what, names, output in (
             ("labels", manifest.labels, trial.scores),
             ("parts", manifest.parts, trial.parts),
@@ -44,37 +47,36 @@ class Model:
                     f"{output.shape[-1]}."
                 )
 
+    def analyse(
+        self, source: Source, *, views: int = 1, whole: bool = False, **reading: Any
+    ) -> Analysis:
+        """One pass through the network, averaged over `views` samplings.
+
+        `whole` keeps the shape, for its parts or saliency. The rest are `ReadOptions`.
+        """
+        shape = as_shape(source, **reading)
+        summary, patches, located = prepare(shape, self.manifest.geometry, views, whole)
+        return Analysis(self.manifest, summary, self.session.run(patches), located)
+
     def classify(
         self, source: Source, top_k: int = 5, explain: bool = False, **options: Any
-    ) -> dict[str, Any]:
-        """The body that POST /v1/classify returns. The options are those of `analyse`."""
+    ) -> Any:
         model = self._able_to("classify")
-        return model.analyse(source, whole=explain, **options).classification(top_k)
+        return _each(
+            source, lambda one: model.analyse(one, whole=explain, **options).classification(top_k)
+        )
 
-    def embed(self, source: Source, **options: Any) -> dict[str, Any]:
-        """The body that POST /v1/embed returns. The options are those of `analyse`."""
-        return self._able_to("embed").analyse(source, **options).embedding()
+    def embed(self, source: Source, **options: Any) -> Any:
+        model = self._able_to("embed")
+        return _each(source, lambda one: model.analyse(one, **options).embedding())
 
-    def segment(
-        self, source: Source, category: str | None = None, **options: Any
-    ) -> dict[str, Any]:
-        """The body that POST /v1/segment returns. The options are those of `analyse`."""
+    def segment(self, source: Source, category: str | None = None, **options: Any) -> Any:
         model = self._able_to("segment")
         return model.analyse(source, whole=True, **options).segmentation(category)
 
-    def analyse(
-        self,
-        source: Source,
-        *,
-        format: str | None = None,
-        units: Unit | None = None,
-        views: int = 1,
-        whole: bool = False,
-    ) -> Analysis:
-        """One pass through the network. `whole` keeps the shape, for its parts or saliency."""
-        shape = _shape(source, format, units)
-        summary, patches, located = prepare(shape, self.manifest.geometry, views, whole)
-        return Analysis(self.manifest, summary, self.session.run(patches), located)
+    def describe(self) -> ModelCard:
+        """An entry of GET /v1/models."""
+        return self.bundle.card(self.session.device)
 
     def _able_to(self, task: str) -> "Model":
         if task not in self.manifest.tasks:
@@ -82,21 +84,6 @@ class Model:
                 f"{self.manifest.name} cannot {task}. It can {' and '.join(self.manifest.tasks)}."
             )
         return self
-
-    def describe(self) -> dict[str, Any]:
-        """An entry of GET /v1/models."""
-        manifest = self.manifest
-        return {
-            "name": manifest.name,
-            "tasks": list(manifest.tasks),
-            "labels": list(manifest.labels),
-            "parts": list(manifest.parts),
-            "hash": self.bundle.hash,
-            "device": self.session.device,
-            "data": manifest.data,
-            "terms": manifest.terms,
-            "figures": manifest.figures,
-        }
 
 
 class Defaults(Model):
@@ -113,13 +100,13 @@ class Defaults(Model):
         return self._segmenter if task == "segment" else self
 
 
-def _shape(source: Source, format: str | None, units: Unit | None) -> Shape:
-    if isinstance(source, Shape):
-        return source
-    if isinstance(source, bytes):
-        return read(source, format=format, units=units)
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        Limits().check("upload_bytes", path.stat().st_size)
-        return read(path.read_bytes(), format=format, name=path.name, units=units)
-    return Shape.cloud(source, "npy", units)
+def _each(source: Source, answer: Callable[[Source], Any]) -> Any:
+    if not is_batch(source):
+        return answer(source)
+    results = []
+    for index, cloud in enumerate(source):
+        try:
+            results.append(answer(cloud))
+        except InputError as error:
+            raise type(error)(f"In cloud {index} of the batch: {error}") from error
+    return {"results": results}

@@ -3,16 +3,13 @@
 import base64
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from ..model.matching import Surface
 from ..model.matching.duplicates.grouping import Group, Member
-from ..model.render.pictures import picture
 
 _COLUMNS = ("group", "name", "verdict", "representative", "scale", "deviation", "units")
 _PICTURES, _PICTURES_IN_GROUP = 3000, 24  # past these, a page only names its shapes
-_PICTURE_SIZE = 200
+PICTURE_SIZE = 200
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -36,18 +33,17 @@ b { color: #fff; background: #5b6470; border-radius: .3em; padding: .1em .45em; 
 <b class="mirrored">mirrored</b> fits only as a mirror image, as left does right.
 <b class="scaled">scaled</b> fits at another size.
 A revision that differs by more than the tolerance is in no group with it.
-{% macro card(name, verdict, note, drawn) -%}
+{% macro card(name, verdict, note) -%}
 <figure>
-{%- set source = drawn and draw(name) %}
-{%- if source %}<img alt="" src="{{ source }}">{% endif -%}
+{%- if name in images %}<img alt="" src="data:image/png;base64,{{ images[name] }}">{% endif -%}
 <figcaption><b class="{{ verdict }}">{{ verdict }}</b> <small>{{ note }}</small>{{ name }}
 </figcaption></figure>
 {%- endmacro %}
 {% for group in groups %}
 <section><h2>Group {{ loop.index }}: {{ group.members | length + 1 }} shapes</h2><div>
-{{ card(group.representative, "representative", "\u00a0", true) }}
+{{ card(group.representative, "representative", "\u00a0") }}
 {% for member in group.members -%}
-{{ card(member.name, member.verdict, describe(member, group), loop.index < in_group) }}
+{{ card(member.name, member.verdict, describe(member, group)) }}
 {% endfor -%}
 </div></section>
 {% endfor %}
@@ -59,10 +55,6 @@ def summary(groups: Sequence[Group], total: int) -> str:
     verdicts = [member.verdict for group in groups for member in group.members]
     kinds = ", ".join(f"{verdicts.count(v):,} {v}" for v in ("same", "mirrored", "scaled"))
     return f"Shapes: {total:,}. Groups: {len(groups):,}. Duplicates: {kinds}."
-
-
-def as_json(groups: Sequence[Group]) -> list[dict[str, Any]]:
-    return [{**g._asdict(), "members": [m._asdict() for m in g.members]} for g in groups]
 
 
 def as_table(groups: Sequence[Group]) -> Iterator[str]:
@@ -88,28 +80,23 @@ def as_csv(groups: Sequence[Group]) -> str:
 
 
 def as_html(
-    groups: Sequence[Group], total: int, fetch: Callable[[str], Surface | None], title: str
+    groups: Sequence[Group],
+    total: int,
+    draw: Callable[[Sequence[str]], Mapping[str, bytes]],
+    title: str,
 ) -> str:
     """A page that needs no other file. `total` counts all shapes, grouped or not."""
     import jinja2
 
-    allowance = iter(range(1, _PICTURES + 1))
-
-    def draw(name: str) -> str | None:
-        surface = fetch(name) if next(allowance, None) else None
-        if surface is None:
-            return None
-        image = picture(surface.shape(), size=_PICTURE_SIZE)
-        return "data:image/png;base64," + base64.b64encode(image).decode()
-
+    shown = ([g.representative, *(m.name for m in g.members)][:_PICTURES_IN_GROUP] for g in groups)
+    drawn = draw([name for names in shown for name in names][:_PICTURES])
     return jinja2.Template(_PAGE, autoescape=True).render(
         groups=groups,
         title=title,
         summary=summary(groups, total),
-        draw=draw,
+        images={name: base64.b64encode(png).decode() for name, png in drawn.items()},
         describe=_describe,
-        size=_PICTURE_SIZE,
-        in_group=_PICTURES_IN_GROUP,
+        size=PICTURE_SIZE,
     )
 
 

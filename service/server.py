@@ -1,21 +1,28 @@
 """Running the service."""
 
 import gc
+import math
 import signal
 import socket
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import uvicorn
+from fastapi import FastAPI
 
 from . import logs
 from .api.app import create_app
-from .auth import is_loopback, key_file, required_keys
+from .auth import Keys, is_loopback, key_file, required_keys
+from .collections.jobs.runner import Runner
 from .collections.library import Library
 from .collections.store.store import Store
 from .engine.engine import Engine
 from .errors import SetupError
 from .settings import Settings
+
+# Seconds. A proxy must be the one that closes an idle connection, or it may send into a closed one.
+_KEEP_ALIVE = 630
 
 
 def serve(settings: Settings) -> None:
@@ -27,14 +34,11 @@ def serve(settings: Settings) -> None:
     if keys and not settings.api_key:
         logs.log.info("A key is required. `anypose key` shows it; it is in %s", key_file(settings))
     logs.log.info("Loading. The first start also compiles, which takes a few seconds.")
-    with (
-        _open_store(settings) as store,
-        Engine(settings) as engine,
-        Library(engine, store) if store else nullcontext() as library,
-    ):
-        engine.warm_up()
+    with running_app(settings, keys) as app:
         config = uvicorn.Config(
-            create_app(engine, keys, library),
+            app,
+            timeout_keep_alive=_KEEP_ALIVE,
+            timeout_graceful_shutdown=math.ceil(settings.grace_seconds),
             log_config=None,
             access_log=False,
             server_header=False,
@@ -44,11 +48,21 @@ def serve(settings: Settings) -> None:
         gc.freeze()  # Numba's many objects would make each full collection a pause
         # Uvicorn raises the signal again once it has drained, which must still end the workers.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        with _listen(settings.host, settings.port) as listener:
+        with _listen(settings) as listener:
             address = f"http://{settings.host}:{listener.getsockname()[1]}"
-            models = {name: model.session.device for name, model in engine.models.items()}
+            models = dict.fromkeys(app.state.engine.bundles, app.state.engine.device)
             logs.log.info("Serving on %s", address, extra={"fields": {"models": models}})
             uvicorn.Server(config).run([listener])
+
+
+@contextmanager
+def running_app(settings: Settings, keys: Keys | None) -> Iterator[FastAPI]:
+    """With its store open, its workers warm and its jobs running."""
+    with _open_store(settings) as store, Engine(settings) as engine:
+        engine.warm_up()
+        library = Library(engine, store) if store else None
+        with Runner(library) if library else nullcontext():
+            yield create_app(engine, keys, library)
 
 
 def _needs_key(settings: Settings) -> bool:
@@ -69,11 +83,16 @@ def _open_store(settings: Settings) -> AbstractContextManager[Store | None]:
         return nullcontext()
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(settings: Settings) -> socket.socket:
+    """Connections inherit its options."""
+    host, port = settings.host, settings.port
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise SetupError(f"{error.strerror}. Choose another --host or --port.") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # drops a client that has stopped taking its answer
+        milliseconds = math.ceil(1000 * settings.stall_seconds)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
     return listener

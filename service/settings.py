@@ -55,13 +55,16 @@ class Settings(BaseSettings):
     queue_shapes: int = _positive(256, "Shapes that may be waiting or in work.")
     queue_bytes: int = _positive(2 << 30, "Uploaded bytes that may be waiting or in work.")
     request_seconds: float = _positive(600, "Deadline of a request, upload included.")
-    max_parse_seconds: float = _positive(120, "Longest time to read one file.")
-    max_reader_bytes: int = _positive(12 << 30, "Most memory for reading one file.")
+    stall_seconds: float = _positive(20, "Longest pause in an upload or a download.")
+    grace_seconds: float = _positive(100, "Time that requests in hand get after SIGTERM.")
+    max_parse_seconds: float = _positive(120, "Longest time for the work on one file.")
+    max_reader_bytes: int = _positive(12 << 30, "Most memory for the work on one file.")
     max_upload_bytes: int = _positive(Limits.max_upload_bytes, "Largest request body.")
     max_points: int = _positive(Limits.max_points, "Most points in a file.")
     max_faces: int = _positive(Limits.max_faces, "Most triangles in a file.")
     max_unpacked_bytes: int = _positive(Limits.max_unpacked_bytes, "Most bytes when unpacked.")
     max_instances: int = _positive(Limits.max_instances, "Most instances in a scene.")
+    max_components: int = _positive(Limits.max_components, "Most distinct components to list.")
 
     def limits(self) -> Limits:
         return Limits(**{field.name: getattr(self, field.name) for field in fields(Limits)})

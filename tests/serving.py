@@ -10,12 +10,10 @@ from tempfile import TemporaryDirectory
 
 import httpx2
 from fastapi.testclient import TestClient
+from pydantic import TypeAdapter
 
-from anypose.service.api.app import create_app
 from anypose.service.auth import required_keys
-from anypose.service.collections.library import Library
-from anypose.service.collections.store.store import Store
-from anypose.service.engine.engine import Engine
+from anypose.service.server import running_app
 from anypose.service.settings import Settings
 
 
@@ -24,14 +22,9 @@ def app_client(**options):
     """Unless told where, it keeps its collections in a folder of its own."""
     with TemporaryDirectory() as folder:
         settings = Settings(**{"device": "cpu", "data_dir": folder} | options)
-        url = settings.database_url
         with (
-            Store.shared(url) if url else Store.embedded(settings.data_dir) as store,
-            Engine(settings) as engine,
-            Library(engine, store) as library,
-            TestClient(
-                create_app(engine, required_keys(settings), library), "http://localhost:8000"
-            ) as client,
+            running_app(settings, required_keys(settings)) as app,
+            TestClient(app, "http://localhost:8000") as client,
         ):
             yield client
 
@@ -67,6 +60,12 @@ def wait_for(condition, seconds=30):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def conforms(kind, body):
+    """Whether it is just what OpenAPI says of that response."""
+    adapter = TypeAdapter(kind)
+    return adapter.dump_python(adapter.validate_python(body), exclude_unset=True) == body
 
 
 def refusal(response):

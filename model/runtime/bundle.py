@@ -5,13 +5,17 @@ Nothing in a bundle is code, and nothing is unpickled.
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
+
+from typing_extensions import TypedDict
 
 from ..errors import BundleError, InputError
 from ..geometry.settings import GeometrySettings
+from ..responses import response
 from .records import from_json
 
 FORMAT_VERSION = 2
@@ -19,6 +23,26 @@ MANIFEST, GRAPH, WEIGHTS = "manifest.json", "model.onnx", "weights.safetensors"
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 DEFAULT_BUNDLE = "modelnet40-compact"
 DEFAULT_SEGMENTER = "parts-compact"
+_SMALL_BYTES = 64 << 20
+
+
+@response
+class ModelCard(TypedDict):
+    name: str
+    tasks: list[str]
+    labels: list[str]
+    parts: list[str]
+    """As `category/part`."""
+    hash: str
+    """Models with one hash give comparable embeddings."""
+    device: Literal["cuda", "cpu"]
+    """Where it really runs."""
+    data: str
+    """What it was trained on."""
+    terms: str
+    """The terms of that data."""
+    figures: dict[str, Any]
+    """What was measured."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +76,7 @@ class Manifest:
 class Bundle:
     folder: Path
     manifest: Manifest
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # those held in memory
 
     @classmethod
     def open(cls, bundle: str | Path = DEFAULT_BUNDLE) -> Self:
@@ -60,22 +85,21 @@ class Bundle:
         if not (folder / MANIFEST).is_file() and str(bundle) in shipped():
             folder = PRETRAINED / bundle
         try:
-            record = json.loads((folder / MANIFEST).read_bytes())
-            if record["format_version"] > FORMAT_VERSION:
-                raise BundleError(
-                    f"The bundle {bundle} has format {record['format_version']}, and this release "
-                    f"reads up to {FORMAT_VERSION}. Upgrade anypose."
-                )
-            return cls(folder, from_json(Manifest, record))
+            return cls(folder, _parse((folder / MANIFEST).read_bytes(), bundle))
         except OSError as error:
             raise BundleError(
                 f"{bundle} is not a model bundle ({MANIFEST}: {error.strerror}). Give a folder "
                 f"that anypose-train wrote, or one of: {', '.join(shipped())}."
             ) from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise BundleError(
-                f"The manifest of {bundle} is damaged ({error}). Copy or export the bundle again."
-            ) from error
+
+    @classmethod
+    def of(cls, files: Mapping[str, bytes]) -> Self:
+        """From a copy of its manifest and graph."""
+        folder = Path("(copy)")
+        bundle = cls(
+            folder, _parse(files.get(MANIFEST, b""), folder), {GRAPH: files.get(GRAPH, b"")}
+        )
+        return bundle.in_memory()
 
     @classmethod
     def write(cls, folder: Path, manifest: Manifest, files: dict[str, bytes]) -> Self:
@@ -96,12 +120,38 @@ class Bundle:
         """GRAPH or WEIGHTS, checked against the manifest."""
         path = self.folder / name
         try:
-            data = path.read_bytes()
+            data = self.files[name] if name in self.files else path.read_bytes()
         except OSError as error:
             raise BundleError(f"{path}: {error.strerror}. Copy the bundle again.") from error
         if hashlib.sha256(data).hexdigest() != self.manifest.sha256.get(name):
             raise BundleError(f"{path} does not match its manifest. Copy the bundle again.")
         return data
+
+    def in_memory(self) -> Self:
+        """With a small graph read now, so that it no longer matters what happens to the folder."""
+        path = self.folder / GRAPH
+        if GRAPH not in self.files and path.is_file() and path.stat().st_size > _SMALL_BYTES:
+            return self
+        return replace(self, files={GRAPH: self.read(GRAPH)})
+
+    def card(self, device: Literal["cuda", "cpu"]) -> ModelCard:
+        manifest = self.manifest
+        return ModelCard(
+            name=manifest.name,
+            tasks=list(manifest.tasks),
+            labels=list(manifest.labels),
+            parts=list(manifest.parts),
+            hash=self.hash,
+            device=device,
+            data=manifest.data,
+            terms=manifest.terms,
+            figures=manifest.figures,
+        )
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for bundles that give the same answers under the same name."""
+        return f"{self.hash} {self.manifest.name}"
 
     @cached_property
     def hash(self) -> str:
@@ -113,6 +163,21 @@ class Bundle:
         }
         facts = [manifest.sha256.get(GRAPH), manifest.labels, geometry, *manifest.parts]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+def _parse(manifest: bytes, bundle: str | Path) -> Manifest:
+    try:
+        record = json.loads(manifest)
+        if record["format_version"] > FORMAT_VERSION:
+            raise BundleError(
+                f"The bundle {bundle} has format {record['format_version']}, and this release "
+                f"reads up to {FORMAT_VERSION}. Upgrade anypose."
+            )
+        return from_json(Manifest, record)
+    except (ValueError, KeyError, TypeError) as error:
+        raise BundleError(
+            f"The manifest of {bundle} is damaged ({error}). Copy or export the bundle again."
+        ) from error
 
 
 def shipped() -> list[str]:

@@ -9,11 +9,15 @@ from ...model.errors import InputError
 from ..collections.library import Library
 from ..collections.store.records import Collection
 from ..errors import UnavailableError
+from .routing import Route
 
 
 def collections_router() -> APIRouter:
     return APIRouter(
-        prefix="/v1/collections", tags=["collections"], dependencies=[Depends(_check_path)]
+        prefix="/v1/collections",
+        tags=["collections"],
+        route_class=Route,
+        dependencies=[Depends(_check_path)],
     )
 
 

@@ -1,10 +1,10 @@
 """The parts of the OpenAPI file that FastAPI cannot infer: bodies read by hand, errors and keys."""
 
+from collections.abc import Collection
 from typing import Any
 
 from fastapi import FastAPI
 
-from .middleware.guard import OPEN_PATHS
 from .problems import MEDIA_TYPE
 
 _FILE = {"type": "string", "format": "binary"}
@@ -41,11 +41,26 @@ SHAPE_TO_STORE = _body(
 SHAPES_TO_STORE = _body(form=_object("file", file=_FILES, ids=_TEXT, metadata=_TEXT))
 METADATA = _body(json=_object("metadata", metadata={"type": "object"}))
 SHAPE_OR_NONE = _body(False, form=_object("file", file=_FILE), raw=_FILE, json=_POINTS)
-_VECTOR = _object("vector", vector={"type": "array", "items": {"type": "number"}}, model=_TEXT)
+_NUMBERS = {"type": "array", "items": {"type": "number"}}
+_VECTORS = [_object(name, **{name: _NUMBERS}, model=_TEXT) for name in ("vector", "embedding")]
 QUERY = _body(
-    False, form=_object("file", file=_FILE), raw=_FILE, json={"anyOf": [_POINTS, _VECTOR]}
+    False, form=_object("file", file=_FILE), raw=_FILE, json={"anyOf": [_POINTS, *_VECTORS]}
 )
 ARCHIVE = _body(raw=_FILE)
+
+
+def body_names(extra: dict[str, Any] | None) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+    """The form's fields and the JSON's keys, of a route that takes a body."""
+    if not extra:
+        return None
+
+    def names(media_type: str) -> tuple[str, ...]:
+        schema = extra["requestBody"]["content"].get(media_type, {}).get("schema", {})
+        return tuple(
+            n for each in schema.get("anyOf", [schema]) for n in each.get("properties", ())
+        )
+
+    return names("multipart/form-data"), names("application/json")
 
 
 def answers(*media_types: str) -> dict[int | str, dict[str, Any]]:
@@ -53,7 +68,7 @@ def answers(*media_types: str) -> dict[int | str, dict[str, Any]]:
     return {200: {"content": {media_type: {"schema": _TEXT} for media_type in media_types}}}
 
 
-def complete(app: FastAPI) -> None:
+def complete(app: FastAPI, open_paths: Collection[str]) -> None:
     """Edit the document that the app builds once and keeps."""
     document = app.openapi()
     components = document["components"]
@@ -68,5 +83,5 @@ def complete(app: FastAPI) -> None:
         for operation in operations.values():
             operation["responses"].pop("422", None)
             operation["responses"] |= {"4XX": refusal, "503": refusal}
-            if path not in OPEN_PATHS:
+            if path not in open_paths:
                 operation["security"] = [{}, {"key": []}]  # none, on loopback with no key set

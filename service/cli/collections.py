@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from ...model.errors import InputError
+from ...model.printing import printable
 from ...model.shape import Unit
 from ..errors import problem_of
-from .common import complain, printable
+from .common import complain
 from .ingest import ingest
 from .remote import Name, Url, connected, follow
 
@@ -76,14 +77,14 @@ def collection_duplicates(
     as_json: _AsJson = False,
 ) -> None:
     """Group the same, mirrored and scaled shapes of a collection."""
+    from ...model.matching.duplicates.grouping import Group
     from .. import reports
-    from ..collections.jobs.duplicates import groups_of
 
     with connected(url) as client:
         job = client.find_duplicates(name, tolerance=tolerance)
         follow(client, name, job, "Comparing")
         body = client.duplicates(name, job=job["id"])
-        groups = groups_of(body)
+        groups = [*map(Group.of, body["groups"])]
         lines = [json.dumps(body)] if as_json else map(printable, reports.as_table(groups))
         sys.stdout.writelines(line + "\n" for line in lines)
         print(reports.summary(groups, body["shapes"]), file=sys.stderr)

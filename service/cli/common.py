@@ -1,28 +1,56 @@
-"""What the commands share: errors, settings, walking folders and working through files."""
+"""What the commands share: errors, settings and options."""
 
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import partial
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 from pydantic import ValidationError
 
 from ...model.errors import AnyposeError, InputError
 from ...model.printing import printable
+from ...model.shape import Unit
+from ...model.sources import ReadOptions
 from ..settings import Settings
 
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
-    from ..engine.upload import Upload
-
-_Result = TypeVar("_Result")
-
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON line for each file.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that this did not write.")]
+
+_READING = {
+    "format": (str, "Overrides the files' names and signatures."),
+    "units": (Unit, "The unit of files that state none."),
+    "intrinsics": (str, "Of depth images: fx,fy,cx,cy in pixels."),
+    "depth_unit": (float, "Of depth images: the metres in one step. Default: 0.001."),
+    "viewpoint": (str, "Of scans: x,y,z of the sensor."),
+}
+
+
+def takes_shapes(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each field of its keyword `reading`, a `ReadOptions`."""
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        with reporting_errors():
+            reading = ReadOptions.of(**{name: given.pop(name) for name in _READING})
+        command(**given, reading=reading)
+
+    parameters = [p for p in signature(command).parameters.values() if p.name != "reading"]
+    for name, (kind, help) in _READING.items():
+        annotation: Any = Annotated[kind | None, typer.Option(help=help)]  # type: ignore[operator]
+        parameters.append(
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        )
+    return with_parameters(with_options, parameters)
+
+
+def with_parameters(command: Any, parameters: list[Parameter]) -> Callable[..., None]:
+    command.__signature__ = signature(command).replace(parameters=parameters)
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
 
 
 @contextmanager
@@ -40,13 +68,23 @@ def reporting_errors() -> Iterator[None]:
         raise typer.Exit(2) from error
 
 
-def complain(message: str) -> None:
-    print(f"anypose: {printable(message)}", file=sys.stderr)
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Call it with what is done and the total. It shows only on a terminal."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
 
-
-def settings_with(**options: Any) -> Settings:
-    """The environment's settings, under the options that were given."""
-    return Settings(**{name: value for name, value in options.items() if value not in (None, [])})
+    console = Console(stderr=True)
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not console.is_terminal,
+    ) as progress:
+        task = progress.add_task(title, total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total or None)
 
 
 def find_files(paths: Sequence[Path]) -> list[Path]:
@@ -66,24 +104,10 @@ def find_files(paths: Sequence[Path]) -> list[Path]:
     return found
 
 
-def work_through(
-    engine: "Engine", files: Sequence[Path], work: "Callable[[Upload], _Result]", **options: Any
-) -> Iterator[tuple[Path, _Result | InputError]]:
-    """Each file's result or error, in order, from all cores. `options` are those of `Upload`."""
-    from ..engine.upload import Upload
+def complain(message: str) -> None:
+    print(f"anypose: {printable(message)}", file=sys.stderr)
 
-    def attempt(path: Path) -> _Result | InputError:
-        try:
-            engine.limits.check("upload_bytes", path.stat().st_size)
-            return work(Upload(path.read_bytes(), path.name, **options))
-        except OSError as error:
-            return InputError(f"The file cannot be opened: {error.strerror}.")
-        except InputError as error:
-            return error
 
-    ahead: deque[tuple[Path, Future[_Result | InputError]]] = deque()
-    for index, path in enumerate(files, 1):
-        ahead.append((path, engine.submit(0, partial(attempt, path))))
-        while ahead and (index == len(files) or len(ahead) > 16 * engine.settings.workers):
-            first, future = ahead.popleft()
-            yield first, future.result()
+def settings_with(**options: Any) -> Settings:
+    """The environment's settings, under the options that were given."""
+    return Settings(**{name: value for name, value in options.items() if value not in (None, [])})

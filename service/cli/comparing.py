@@ -3,17 +3,19 @@
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from ...model.errors import InputError
+from ...model.outputs import Outputs
+from ...model.printing import printable
 from ...model.shape import Unit
-from .common import complain, printable, reporting_errors, settings_with, work_through
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
+from ...model.sources import ReadOptions
+from ..engine import forking
+from .common import Force, progress_bar, reporting_errors, takes_shapes
 
 _Units = Annotated[Unit | None, typer.Option(help="The unit of files that state none.")]
 _AllowScale = Annotated[
@@ -22,6 +24,7 @@ _AllowScale = Annotated[
 _DEFAULT = "The default allows for tessellation and for a scan's noise."
 
 
+@takes_shapes
 def compare(
     source: Annotated[Path, typer.Argument(help="The shape to move, such as a scan.")],
     target: Annotated[Path, typer.Argument(help="The shape to lay it on.")],
@@ -31,39 +34,29 @@ def compare(
     allow_scale: _AllowScale = False,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON line.")] = False,
     deviations: Annotated[bool, typer.Option(help="Put each sample's distance in it.")] = False,
-    format: Annotated[str | None, typer.Option(help="Overrides the files' names.")] = None,
-    units: _Units = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Lay one shape on another from any pose: same, mirrored, scaled, partial or different."""
-    from ...model import matching
-    from ..errors import problem_of
-    from ..metrics import Timings
+    forking.start()
+    from ...model.matching.comparing import check_tolerance
+    from ..engine.dispatcher import outcome
+    from ..engine.tasks.comparing import Compare
+    from .files import local_engine, report, upload_of
 
-    surfaces = []
-    with reporting_errors(), _engine() as engine:
-        results = work_through(
-            engine,
-            [source, target],
-            lambda upload: engine.read(upload, matching.Surface.of, Timings()),
-            format=format,
-            units=units,
-        )
-        for path, result in results:
-            if isinstance(result, InputError):
-                complain(f"{path}: {result}")
-                if as_json:
-                    print(json.dumps({"file": str(path), "error": problem_of(result)}))
-                raise typer.Exit(1)
-            surfaces.append(result)
-        found = matching.compare(surfaces[0], surfaces[1], tolerance, allow_scale)
-    body = found.answer(deviations)
+    def usable(path: Path, result: Any) -> Any:
+        if isinstance(result, InputError):
+            report(path, result, as_json)
+            raise typer.Exit(1)
+        return result
+
+    with reporting_errors(), local_engine() as dispatcher:
+        check_tolerance(tolerance)
+        limits = dispatcher.engine.limits
+        moved, fixed = (usable(p, upload_of(p, reading, limits)) for p in (source, target))
+        body = outcome(dispatcher.submit(Compare(moved, fixed, tolerance, allow_scale, deviations)))
+        body = usable(target if str(body).startswith("In `target`") else source, body)
     print(json.dumps({"file": str(source), **body}) if as_json else "\n".join(_lines(body)))
-
-
-def _engine() -> "Engine":
-    from ..engine.engine import Engine
-
-    return Engine(settings_with(device="cpu"), sys.maxsize, task="compare")  # no model does that
 
 
 def _lines(body: dict[str, Any]) -> Iterator[str]:
@@ -94,32 +87,36 @@ def duplicates(
     csv: Annotated[Path | None, typer.Option(help="Also write the groups here.")] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page with pictures here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON line for each group.")] = False,
+    force: Force = False,
 ) -> None:
     """Group the same, mirrored and scaled parts of a folder. A second run resumes the first."""
-    from ...model.matching.comparing import check_tolerance
+    forking.start()
+    from ...model.matching.duplicates.grouping import Criteria
     from .. import reports
-    from .part_folder import Library
+    from ..collections.duplicates import find_duplicates, pictures
+    from .files import local_engine
+    from .part_folder import PartFolder
 
-    with reporting_errors():
-        check_tolerance(tolerance)
+    outputs = Outputs("duplicates", force)
+    with reporting_errors(), local_engine() as dispatcher:
+        criteria = Criteria(tolerance, units or "mm", allow_scale)
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Name the folder that holds the parts.")
-        with (
-            _engine() as engine,
-            Library(engine, folder, units) as library,
-        ):
-            groups = library.duplicates(tolerance, allow_scale)
-            if as_json:
-                sys.stdout.writelines(json.dumps(group) + "\n" for group in reports.as_json(groups))
-            else:
-                sys.stdout.writelines(printable(line) + "\n" for line in reports.as_table(groups))
-            print(reports.summary(groups, len(library.keys)), file=sys.stderr)
+        outputs.check(csv, html)
+        with closing(PartFolder(folder, units, dispatcher.engine.limits)) as parts:
+            with progress_bar("Comparing") as progress:
+                groups, count = find_duplicates(dispatcher, parts, criteria, progress)
+            lines = (json.dumps(group.answer()) for group in groups)
+            for line in lines if as_json else map(printable, reports.as_table(groups)):
+                print(line)
+            print(reports.summary(groups, count), file=sys.stderr)
             if csv:
-                csv.write_bytes(reports.as_csv(groups).encode(errors="replace"))
+                outputs.write(csv, reports.as_csv(groups).encode(errors="replace"))
             if html:
-                page = reports.as_html(groups, len(library.keys), library.fetch, str(folder))
-                html.write_bytes(page.encode(errors="replace"))
-    raise typer.Exit(library.failed)
+                draw = pictures(dispatcher, parts.input, reports.PICTURE_SIZE)
+                page = reports.as_html(groups, count, draw, str(folder))
+                outputs.write(html, page.encode(errors="replace"))
+    raise typer.Exit(parts.any_failed)
 
 
 COMMANDS = (compare, duplicates)

@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS pairs (name TEXT PRIMARY KEY, outcome TEXT) WITHOUT R
 """
 
 
-class LibraryCache:
+class DuplicatesCache:
     """Each entry is kept as it is made. A cache that fails is reported once and done without."""
 
     def __init__(self, folder: Path) -> None:

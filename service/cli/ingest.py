@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 import typer
 
 from ...model.errors import InputError
+from ...model.printing import printable
 from ...model.shape import UNITS, Unit
 from ..errors import problem_of
-from .common import AsJson, complain, find_files, printable
-from .remote import Name, Url, connected, progress_bar
+from .common import AsJson, complain, find_files, progress_bar
+from .remote import Name, Url, connected
 from .sheets import Sheet, read_sheet
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """`anypose serve` and `anypose key`."""
 
-from inspect import Parameter, Signature
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,9 +8,10 @@ import typer
 from pydantic import SecretStr
 
 from ..auth import key_file
+from ..engine import forking
 from ..errors import SetupError
 from ..settings import Settings
-from .common import reporting_errors, settings_with
+from .common import reporting_errors, settings_with, with_parameters
 
 
 def serve(**options: Any) -> None:
@@ -19,17 +20,15 @@ def serve(**options: Any) -> None:
     Each option is also a variable: --data-dir is ANYPOSE_DATA_DIR.
     ANYPOSE_API_KEY and ANYPOSE_READ_KEY set the keys.
     """
-    from ..engine.worker import preload_for_serving
-
     with reporting_errors():
         settings = settings_with(**options)
-        preload_for_serving()  # now, as the server takes as long to import
+        forking.start(with_kernels=True)  # now, as the server takes as long to import
         from .. import server
 
         server.serve(settings)
 
 
-def _options() -> Signature:
+def _options() -> list[Parameter]:
     """An option for each setting that is no secret."""
     parameters = []
     for name, field in Settings.model_fields.items():
@@ -43,11 +42,10 @@ def _options() -> Signature:
             parameters.append(
                 Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
             )
-    return Signature(parameters)
+    return parameters
 
 
-serve.__signature__ = _options()  # type: ignore[attr-defined]
-serve.__annotations__ = {name: p.annotation for name, p in _options().parameters.items()}
+with_parameters(serve, _options())
 
 
 def key(

@@ -13,19 +13,19 @@ from typing import IO, Any, Literal, cast
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ...model.errors import AnyposeError, InputError, LimitError
+from ...model.errors import AnyposeError, BundleError, InputError, LimitError
 from ...model.geometry.summary import Summary
 from ...model.matching import Surface
 from ...model.runtime.bundle import GRAPH, MANIFEST
 from ...model.shape import Unit
-from ..api.schemas.shapes import ShapeSummary
+from ..engine.dispatcher import Dispatcher
 from ..errors import ConflictError
 from .checks import check_id, check_object
 from .library import Library
 from .store.catalogue import taken
 from .store.records import Collection, Entry, File, Record, Space
 from .store.store import Store
-from .stored_models import load, pin_with
+from .stored_models import pin_of, stored_bundle
 
 VERSION = 1
 _PARTS = ("surface", "thumbnail", "file")
@@ -51,7 +51,7 @@ class _Head(_Version):
 class _Shape(_Line):
     id: str
     metadata: dict[str, Any]
-    shape: ShapeSummary
+    shape: Summary
     file: File
     stored: str
     vector: bytes  # little-endian float32
@@ -89,8 +89,8 @@ def restore(library: Library, name: str, file: IO[bytes]) -> Collection:
         head = _head(next(lines, b""))
         files = {name: head.bundle.get(name, b"") for name in (MANIFEST, GRAPH)}
         try:
-            pin = pin_with(load(files, "cpu"), files)
-        except ConflictError as error:
+            pin = pin_of(Dispatcher(library.engine), stored_bundle(files))
+        except (ConflictError, BundleError) as error:
             raise InputError(str(error)) from error
         hidden = store.catalogue.create(None, pin, head.units, head.keep_files)
         try:
@@ -154,10 +154,10 @@ def _batches(lines: Iterator[bytes], space: Space) -> Iterator[list[Entry]]:
 def _entry(line: _Shape, space: Space) -> Entry:
     whole = len(line.vector) == 4 * space.width and "thumbnail" in line.parts
     vector = np.frombuffer(line.vector if whole else b"", "<f4")
-    if not abs(np.linalg.norm(vector) - 1) < 1e-3 or not 0 < line.shape.size < 1e100:
+    if not abs(np.linalg.norm(vector) - 1) < 1e-3 or not 0 < line.shape["size"] < 1e100:
         raise InputError(f"The export's shape {line.id[:80]!r} is damaged. {_AGAIN}")
     Surface.from_bytes(line.parts.get("surface", b""))
-    summary = cast(Summary, check_object(line.shape.model_dump(), "summary of a shape"))
+    summary = cast(Summary, check_object(dict(line.shape), "summary of a shape"))
     metadata = check_object(line.metadata, "metadata")
     record = Record(check_id(line.id), metadata, summary, line.file, line.stored)
     return Entry(record, {space.hash: vector}, cast(dict[str, bytes], line.parts))

@@ -1,52 +1,39 @@
 """Collections as the routes see them: files in, records out.
 
-Every method blocks. Those that take `timings` must run on one of the engine's threads.
+Every method blocks.
 """
 
 import hashlib
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any, Self, TypeVar
+import threading
+from typing import Any
 
-from ...model.errors import InputError
-from ...model.matching import Surface
-from ...model.pipeline import Model
-from ...model.shape import Shape, Unit
+from ...model.shape import Unit
+from ...model.sources import ReadOptions
+from ..engine.dispatcher import Dispatcher
 from ..engine.engine import Engine
-from ..engine.upload import Upload
+from ..engine.tasks.storing import Describe
+from ..engine.upload import Stored, Upload
 from ..errors import ConflictError, StaleError
-from ..metrics import Timings
 from .checks import check_id
-from .embedding import embed
-from .jobs import duplicates, reindexing
-from .jobs.queue import Job
-from .jobs.runner import Runner
 from .store.catalogue import retried
-from .store.records import Collection, Entry, File, Record, timestamp
+from .store.job_queue import Job
+from .store.records import Collection, Entry, File, Pin, Record, timestamp
 from .store.store import Store
-from .stored_models import Pinned, pin_of
-
-_Result = TypeVar("_Result")
+from .stored_models import StoredModels, pin_of
 
 
 class Library:
     def __init__(self, engine: Engine, store: Store) -> None:
         self.engine, self.store, self.catalogue = engine, store, store.catalogue
-        self.pinned = Pinned(engine, store.catalogue)
-        if not engine.settings.database_url:
-            store.jobs.free_all()
-        self._runner = Runner(
-            store,
-            {"duplicates": partial(duplicates.run, self), "reindex": partial(reindexing.run, self)},
-        )
+        self.models = StoredModels(engine, store.catalogue)
+        self.has_work = threading.Event()  # a job has been added, or there is something to sweep
 
     def create(
         self, name: str, model: str | None, units: Unit | None, keep_files: bool | None
     ) -> Collection:
         """The collection, made if there is none. What is given must fit one that there is."""
         collection = self.catalogue.find(name) or self.catalogue.create(
-            name, pin_of(self.engine.model(model, "embed")), units, keep_files is not False
+            name, self._pin(model), units, keep_files is not False
         )
         check_model(collection, model)
         for option, value in {"units": units, "keep_files": keep_files}.items():
@@ -59,7 +46,7 @@ class Library:
 
     def drop(self, name: str) -> Collection:
         self.catalogue.drop(collection := self.catalogue.get(name))
-        self._runner.wake()
+        self.has_work.set()
         return collection
 
     @retried
@@ -69,7 +56,7 @@ class Library:
         id: str,
         upload: Upload,
         metadata: dict[str, Any],
-        timings: Timings,
+        dispatcher: Dispatcher,
         model: str | None = None,
         keep_file: bool | None = None,
         origin: str | None = None,
@@ -78,57 +65,41 @@ class Library:
         check_id(id)
         if found := self.catalogue.find(name):
             check_model(found, model)
-            models = {space.hash: self.pinned.model(space) for space in found.spaces}
-            upload = replace(upload, units=upload.units or found.units)
+            models, upload = self.models.of(*found.spaces), upload.in_units(found.units)
         else:
-            first = self.engine.model(model, "embed")
-            models = {first.bundle.hash: first}
-        embedded = embed(self.engine, upload, models, timings, to_store=True)
-        collection = found or self.catalogue.create(name, pin_of(first))
+            first = self.engine.bundles.find(model, "embed")
+            models = {first.hash: first}
+        described = dispatcher.run(Describe(upload, models, to_store=True))
+        collection = found or self.catalogue.create(name, self._pin(model))
         if not found and collection.units:
             raise StaleError("The collection has just been made, with a unit.")
         keep = collection.keep_files if keep_file is None else keep_file
         digest = hashlib.sha256(upload.data).hexdigest()
         file = File(upload.name, len(upload.data), digest, keep, origin)
-        record = Record(id, metadata, embedded.summary, file, timestamp())
-        parts = embedded.parts | ({"file": upload.data} if keep else {})
-        with timings.stage("store"):
-            self.store.put(collection, [Entry(record, embedded.vectors, parts)])
+        record = Record(id, metadata, described.summary, file, timestamp())
+        parts = described.blobs | ({"file": upload.data} if keep else {})
+        with dispatcher.timings.stage("store"):
+            self.store.put(collection, [Entry(record, described.vectors, parts)])
         return answer(collection, record)
 
-    def shape(
-        self,
-        collection: Collection,
-        id: str,
-        timings: Timings,
-        then: Callable[[Shape], _Result],
-    ) -> _Result:
-        """`then(shape)` for a stored id, under the rules of `Engine.read`.
-
-        The shape is that of the kept file or, if there is none that can be read, of the sample.
-        """
+    def stored(self, collection: Collection, id: str) -> Stored:
         entry = self.store.get(collection, id, "file", "surface")
-        if data := entry.parts.get("file"):
-            summary = entry.record.shape
-            try:
-                upload = Upload(data, None, summary["format"], summary["units"])
-                return self.engine.read(upload, then, timings)
-            except InputError:
-                pass  # its reader is no longer installed, or a limit has been lowered
-        return then(Surface.from_bytes(entry.parts["surface"]).shape())
+        options = ReadOptions(entry.record.shape["format"], entry.record.shape["units"])
+        file = Upload(entry.parts["file"], None, options) if "file" in entry.parts else None
+        return Stored(entry.parts["surface"], file)
 
     def reindex(self, name: str, model: str | None) -> Job:
         collection = self.catalogue.get(name)
         if model == collection.space.hash:
             pin = self.catalogue.pin(collection.space)
         else:
-            pin = pin_of(self.engine.model(model, "embed"))
+            pin = self._pin(model)
         with self.store.database.writing() as transaction:
             self.catalogue.begin_reindex(transaction, collection.key, pin)
             job = self.store.jobs.add(
                 transaction, collection.key, "reindex", model=pin.name, hash=pin.hash
             )
-        self._runner.wake()
+        self.has_work.set()
         return job
 
     def find_duplicates(self, name: str, **options: Any) -> Job:
@@ -136,7 +107,7 @@ class Library:
         with self.store.database.writing() as transaction:
             self.catalogue.current(transaction, collection.key, lock=True)
             job = self.store.jobs.add(transaction, collection.key, "duplicates", **options)
-        self._runner.wake()
+        self.has_work.set()
         return job
 
     def cancel(self, job: Job) -> None:
@@ -146,16 +117,10 @@ class Library:
             if collection.next_space and collection.next_space.hash == job.options.get("hash"):
                 self.catalogue.abandon_reindex(transaction, collection)
             self.store.jobs.remove(transaction, job)
-        self._runner.wake()
+        self.has_work.set()
 
-    def model_of(self, collection: Collection) -> dict[str, Model]:
-        return {collection.space.hash: self.pinned.model(collection.space)}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._runner.stop()
+    def _pin(self, model: str | None) -> Pin:
+        return pin_of(Dispatcher(self.engine), self.engine.bundles.find(model, "embed"))
 
 
 def answer(collection: Collection, record: Record) -> dict[str, Any]:

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
 
 from ...model.errors import InputError
-from ...model.matching import Comparison, Surface, compare
+from ...model.matching import Surface
 from ...model.shape import Unit, conversion
-from ..engine.upload import Upload
+from ..engine.dispatcher import Dispatcher
+from ..engine.tasks.comparing import Compare, Verify
+from ..engine.tasks.storing import Describe, Described
+from ..engine.upload import Stored, Upload
 from ..errors import ConflictError
-from ..metrics import Timings
-from .embedding import Embedded, embed
 from .library import Library, check_model
 from .store.catalogue import retried
 from .store.filters import Filter
@@ -44,11 +45,6 @@ class Verification:
     tolerance: float | None
     allow_scale: bool
 
-    def compare(self, source: Surface, stored: Surface, unit: Unit | None) -> Comparison:
-        """The tolerance is in `unit`, or in millimetres, whichever unit each stored shape has."""
-        tolerance = self.tolerance and self.tolerance * conversion(unit or _MM, stored.units)
-        return compare(source, stored, tolerance, self.allow_scale)
-
 
 @dataclass(frozen=True)
 class Vector:
@@ -65,7 +61,7 @@ def search(
     conditions: Conditions,
     verification: Verification | None,
     model: str | None,
-    timings: Timings,
+    dispatcher: Dispatcher,
 ) -> dict[str, Any]:
     """A query that is a string is a stored id, which is left out of its own results."""
     collection = library.catalogue.get(name)
@@ -73,7 +69,7 @@ def search(
     own_id = query if isinstance(query, str) else None
 
     def nearest(count: int, where: Filter) -> list[Hit]:
-        with timings.stage("search"):
+        with dispatcher.timings.stage("search"):
             hits = library.store.search(collection, vector, count + bool(own_id), where)
         return [hit for hit in hits if hit.record.id != own_id][:count]
 
@@ -83,59 +79,77 @@ def search(
         vector, source = _checked(library, collection, query), None
     else:
         check_model(collection, model)
-        source = _source(library, collection, query, bool(verification), timings)
+        source = _source(library, collection, query, bool(verification), dispatcher)
         if (found := source.vectors.get(collection.space.hash)) is None:
             raise ConflictError("The collection has just changed its model. Search again.")
         vector, answer["shape"] = found, source.summary
     if not (verification and source and source.surface):
         return {"results": [hit.answer() for hit in nearest(k, where)], **answer}
 
-    count, verified = max(k, verification.candidates or CANDIDATES), []
-    unit = conditions.units or collection.units
-    for hit in _candidates(nearest, where, source.surface, count):
-        if data := library.store.part(hit.key, "surface"):  # else it has just been deleted
-            with timings.stage("alignment"):
-                stored = Surface.from_bytes(data)
-                verified.append((verification.compare(source.surface, stored, unit), hit))
-    verified.sort(key=lambda pair: pair[0].rank)
-    results = [hit.answer() | {"comparison": found.answer()} for found, hit in verified[:k]]
-    return {"results": results, **answer}
+    count = max(k, verification.candidates or CANDIDATES)
+    hits = _candidates(nearest, where, source.surface, count)
+    unit = conditions.units or collection.units or _MM
+    verified = _verify(library, source.surface, hits, verification, unit, dispatcher)
+    return {"results": verified[:k], **answer}
 
 
-def compare_with(
+def comparison(
     library: Library,
     collection: Collection,
     source: Upload | str,
     target: str,
     verification: Verification,
-    timings: Timings,
-) -> Comparison:
-    """Lay an upload, or a stored shape, on a stored shape."""
-    stored = _surface(library, collection, target)
-    if isinstance(source, str):
-        surface = _surface(library, collection, source)
-    else:
-        upload = replace(source, units=source.units or collection.units)
-        surface = library.engine.read(upload, Surface.of, timings)
-    with timings.stage("alignment"):
-        unit = source.units if isinstance(source, Upload) else None
-        return verification.compare(surface, stored, unit or collection.units)
+    deviations: bool,
+) -> Compare:
+    """The task that lays an upload, or a stored shape, on a stored shape."""
+    stored = _sample(library, collection, target)
+    moved = (
+        _sample(library, collection, source)
+        if isinstance(source, str)
+        else source.in_units(collection.units)
+    )
+    unit = (moved.options.units if isinstance(moved, Upload) else collection.units) or _MM
+    tolerance, allow_scale = verification.tolerance, verification.allow_scale
+    return Compare(moved, stored, tolerance, allow_scale, deviations, unit)
 
 
-def _surface(library: Library, collection: Collection, id: str) -> Surface:
-    return Surface.from_bytes(library.store.get(collection, id, "surface").parts["surface"])
+def _verify(
+    library: Library,
+    query: Surface,
+    hits: list[Hit],
+    verification: Verification,
+    unit: Unit,
+    dispatcher: Dispatcher,
+) -> list[dict[str, Any]]:
+    """Best first. Each worker takes a share, and a hit that has just been deleted is left out."""
+    found = [(hit, data) for hit in hits if (data := library.store.part(hit.key, "surface"))]
+    workers, verified = min(library.engine.settings.workers, len(found)), []
+    options = verification.tolerance, verification.allow_scale, unit
+    shares = [found[start::workers] for start in range(workers)]
+    tasks = [Verify(query, [Stored(data) for _, data in share], *options) for share in shares]
+    for share, future in zip(shares, [*map(dispatcher.submit, tasks)], strict=True):
+        for (hit, _), (rank, answer) in zip(share, future.result(), strict=True):
+            verified.append((rank, hits.index(hit), hit.answer() | {"comparison": answer}))
+    return [result for *_, result in sorted(verified)]
+
+
+def _sample(library: Library, collection: Collection, id: str) -> Stored:
+    return Stored(library.store.get(collection, id, "surface").parts["surface"])
 
 
 def _source(
-    library: Library, collection: Collection, query: Upload | str, verify: bool, timings: Timings
-) -> Embedded:
+    library: Library,
+    collection: Collection,
+    query: Upload | str,
+    verify: bool,
+    dispatcher: Dispatcher,
+) -> Described:
     if isinstance(query, Upload):
-        upload = replace(query, units=query.units or collection.units)
-        models = library.model_of(collection)
-        return embed(library.engine, upload, models, timings, to_compare=verify)
+        upload, models = query.in_units(collection.units), library.models.of(collection.space)
+        return dispatcher.run(Describe(upload, models, to_compare=verify))
     entry = library.store.get(collection, query, "surface")
     surface = Surface.from_bytes(entry.parts["surface"]) if verify else None
-    return Embedded(entry.record.shape, entry.vectors, surface, {})
+    return Described(entry.record.shape, entry.vectors, surface, {})
 
 
 def _candidates(
@@ -161,9 +175,9 @@ def _candidates(
 
 def _checked(library: Library, collection: Collection, query: Vector) -> np.ndarray:
     """A vector that names no model is taken for one of the service's default."""
-    space, model = collection.space, query.model or library.engine.model(None, "embed").bundle.hash
-    loaded = library.engine.models.get(str(model))
-    if (loaded.bundle.hash if loaded else model) != space.hash:
+    space, bundles = collection.space, library.engine.bundles
+    model = query.model or bundles.find(None, "embed").hash
+    if (bundles[model].hash if str(model) in bundles else model) != space.hash:
         raise ConflictError(
             f"The collection holds vectors of the model with the hash {space.hash}, and this one "
             "may be of another. If it is of that model, give the hash as `model`; if not, search "

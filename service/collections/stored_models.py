@@ -1,61 +1,40 @@
 """The models that collections pin: a loaded one of the same hash, or else the store's own copy."""
 
 import json
-import tempfile
-import threading
+from collections.abc import Mapping
 from dataclasses import asdict
-from functools import lru_cache
-from pathlib import Path
 
 from ...model.errors import BundleError
-from ...model.pipeline import Model
-from ...model.preparation import warm_up
 from ...model.runtime.bundle import GRAPH, MANIFEST, Bundle
-from ...model.runtime.resources import Device
+from ..engine.dispatcher import Dispatcher
 from ..engine.engine import Engine
+from ..engine.tasks.shapes import Load
 from ..errors import ConflictError
 from .store.catalogue import Catalogue
 from .store.records import Pin, Space
 
 
-class Pinned:
+class StoredModels:
     def __init__(self, engine: Engine, catalogue: Catalogue) -> None:
-        self._catalogue, self._device = catalogue, engine.settings.device
-        self._models = {model.bundle.hash: model for model in engine.models.values()}
-        self._loading = threading.Lock()
+        self._catalogue = catalogue
+        self._bundles = {bundle.hash: bundle for bundle in engine.bundles.values()}
 
-    def model(self, space: Space) -> Model:
-        if space.hash not in self._models:
-            with self._loading:
-                if space.hash not in self._models:
-                    self._models[space.hash] = load(self._catalogue.pin(space).files, self._device)
-        return self._models[space.hash]
+    def of(self, *spaces: Space) -> dict[str, Bundle]:
+        """By the hash that the collection knows each by."""
+        for space in spaces:
+            if space.hash not in self._bundles:
+                self._bundles[space.hash] = stored_bundle(self._catalogue.pin(space).files)
+        return {space.hash: self._bundles[space.hash] for space in spaces}
 
 
-@lru_cache(8)
-def pin_of(model: Model) -> Pin:
+def pin_of(dispatcher: Dispatcher, bundle: Bundle) -> Pin:
     """All that serving needs of a bundle. The weights for further training are left out."""
+    files = {MANIFEST: json.dumps(asdict(bundle.manifest)).encode(), GRAPH: bundle.read(GRAPH)}
+    return Pin(bundle.hash, bundle.manifest.name, dispatcher.run(Load(bundle)), files)
+
+
+def stored_bundle(files: Mapping[str, bytes]) -> Bundle:
     try:
-        graph = model.bundle.read(GRAPH)
+        return Bundle.of(files)
     except BundleError as error:
-        raise ConflictError(
-            f"The bundle {model.manifest.name!r} has changed on disk since it was loaded, so a "
-            "collection cannot keep a copy of it. Restart the service."
-        ) from error
-    return pin_with(model, {MANIFEST: json.dumps(asdict(model.manifest)).encode(), GRAPH: graph})
-
-
-def pin_with(model: Model, files: dict[str, bytes]) -> Pin:
-    width = model.session.run([warm_up(model.manifest.geometry)]).embedding.shape[1]
-    return Pin(model.bundle.hash, model.manifest.name, width, files)
-
-
-def load(files: dict[str, bytes], device: Device) -> Model:
-    with tempfile.TemporaryDirectory(prefix="anypose-") as folder:
-        for name in (MANIFEST, GRAPH):
-            Path(folder, name).write_bytes(files.get(name, b""))
-        try:
-            return Model(Bundle.open(folder), device)
-        except BundleError as error:
-            cause = str(error).replace(folder, "(copy)")
-            raise ConflictError(f"The collection's own model cannot be loaded. {cause}") from error
+        raise ConflictError(f"The collection's own model cannot be loaded. {error}") from error

@@ -1,26 +1,36 @@
-"""The queue's bounds. Room is taken before an upload is, so memory is bounded too."""
+"""The queue's bounds. Bytes are counted as they arrive, so memory is bounded too."""
 
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future
-from typing import Self
 
 from ...model.errors import LimitError
 from ..errors import BusyError
 from ..metrics import QUEUE_BYTES, QUEUE_SHAPES
 
+SMALL_BYTES = 1 << 20
+_FOR_SMALL = 32  # one part in this many of the bytes is kept from large requests
+
 
 class Admission:
-    def __init__(self, most_shapes: int, most_bytes: int) -> None:
-        self.most_shapes, self.most_bytes = most_shapes, most_bytes
+    def __init__(self, most_shapes: int, most_bytes: int, largest_upload: int) -> None:
+        self.most_shapes, self.most_bytes = most_shapes, max(most_bytes, largest_upload)
+        self._most_for_large = max(most_bytes - most_bytes // _FOR_SMALL, largest_upload)
         self.shapes = self.bytes = 0
         self._lock = threading.Lock()
         QUEUE_SHAPES.set_function(lambda: self.shapes)
         QUEUE_BYTES.set_function(lambda: self.bytes)
 
-    def take(self, shapes: int, size: int) -> None:
+    def check(self, shapes: int, size: int, large: bool = False) -> None:
+        most = self._most_for_large if large else self.most_bytes
+        if (shapes and self.shapes + shapes > self.most_shapes) or (
+            size and self.bytes + size > most
+        ):
+            raise BusyError("The queue is full. Try again in a moment.")
+
+    def take(self, shapes: int, size: int, large: bool = False) -> None:
         with self._lock:
-            if self.shapes + shapes > self.most_shapes or self.bytes + size > self.most_bytes:
-                raise BusyError("The queue is full. Try again in a moment.")
+            self.check(shapes, size, large)
             self.shapes, self.bytes = self.shapes + shapes, self.bytes + size
 
     def give_back(self, shapes: int, size: int) -> None:
@@ -29,12 +39,11 @@ class Admission:
 
 
 class Ticket:
-    """One request's room in the queue, and the work that was started for it."""
+    """One request's room in the queue."""
 
     def __init__(self, admission: Admission) -> None:
         self._admission = admission
         self._shapes = self._bytes = 0
-        self.work: list[Future] = []
 
     def grow_to(self, shapes: int = 0, size: int = 0) -> None:
         if shapes > self._admission.most_shapes:
@@ -43,21 +52,17 @@ class Ticket:
                 f"{self._admission.most_shapes:,}. Split it, or raise ANYPOSE_QUEUE_SHAPES."
             )
         shapes, size = max(shapes, self._shapes), max(size, self._bytes)
-        if (shapes, size) != (self._shapes, self._bytes):
-            self._admission.take(shapes - self._shapes, size - self._bytes)
-            self._shapes, self._bytes = shapes, size
+        self._admission.take(shapes - self._shapes, size - self._bytes, size > SMALL_BYTES)
+        self._shapes, self._bytes = shapes, size
 
-    def __enter__(self) -> Self:
-        return self
+    def release(self, running: Iterable[Future] = ()) -> None:
+        """Give the room back, once the work that is still running has ended."""
+        left = iter(running)
 
-    def __exit__(self, *_: object) -> None:
-        """Drop the work that has not begun, and give the room back when the rest has ended."""
-        running = [future for future in self.work if not future.cancel() and not future.done()]
-
-        def release(_: object = None) -> None:
-            if running:
-                running.pop().add_done_callback(release)
+        def next_one(_: object = None) -> None:
+            if future := next(left, None):
+                future.add_done_callback(next_one)
             else:
                 self._admission.give_back(self._shapes, self._bytes)
 
-        release()
+        next_one()

@@ -1,4 +1,4 @@
-"""Dynamic batching with no timer and no thread of its own."""
+"""Feeding a GPU: dynamic batching with no timer and no thread of its own."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -16,13 +16,13 @@ class _Call:
 
 
 class Batcher:
-    """A caller that finds a slot free runs the network itself, for all who are waiting by then.
+    """A caller that finds the GPU free runs the network itself, for all who are waiting by then.
 
     So a lone request never waits, and batches grow exactly when the device is the bottleneck.
     """
 
-    def __init__(self, run: Callable[[list[Patches]], Inference], slots: int, most: int) -> None:
-        self._run, self._free, self._most = run, slots, most
+    def __init__(self, run: Callable[[list[Patches]], Inference], most: int) -> None:
+        self._run, self._free, self._most = run, True, most
         self._waiting: list[_Call] = []
         self._changed = threading.Condition()
 
@@ -35,7 +35,7 @@ class Batcher:
                 self._answer(batch)
             finally:
                 with self._changed:
-                    self._free += 1
+                    self._free = True
                     self._changed.notify_all()
         if isinstance(call.outcome, Inference):
             return call.outcome
@@ -49,7 +49,7 @@ class Batcher:
             )
             if call.outcome is not None:
                 return []
-            self._free -= 1
+            self._free = False
             batch = [self._waiting.pop(0)]
             room = self._most - len(batch[0].views)
             while self._waiting and (room := room - len(self._waiting[0].views)) >= 0:

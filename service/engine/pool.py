@@ -1,79 +1,61 @@
-"""A queue of work, with its threads and a worker process for each."""
+"""A queue of tasks, and the workers that run them. Each worker has a thread that waits for it."""
 
 import threading
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from typing import Any, TypeVar
+from time import perf_counter
+from typing import Any
 
-from ..settings import Settings
+from ..metrics import Timings
+from .task import Result, Task
 from .worker import Worker
 
-_Result = TypeVar("_Result")
 
-_thread = threading.local()
+class Pool:
+    """The worker that worked last gets the next task, as its core's cache still holds the model."""
 
-
-class Lane:
-    """The thread that worked last gets the next job, as its core's cache still holds the model."""
-
-    def __init__(self, name: str, width: int, settings: Settings, niceness: int = 0) -> None:
-        bounds = settings.max_parse_seconds, settings.max_reader_bytes
-        self._workers = [Worker(*bounds, niceness) for _ in range(width)]
-        self._threads = [
-            ThreadPoolExecutor(1, name, partial(setattr, _thread, "worker", worker))
-            for worker in self._workers
-        ]
-        self._idle = self._threads[::-1]
-        self._waiting: deque[tuple[Future, Callable[[], Any]]] = deque()
+    def __init__(self, workers: Sequence[Worker]) -> None:
+        self._threads = {worker: ThreadPoolExecutor(1, "pool") for worker in workers}
+        self._idle = [*reversed(workers)]
+        self._waiting: deque[tuple[Future, Task[Any], Timings, float]] = deque()
         self._lock = threading.Lock()
 
-    def start(self, count: int, calls: Collection[Callable[[], None]]) -> list[Future[None]]:
-        """Start the first workers, and make the calls in each."""
+    def run_in_each(self, task: Task[Any]) -> list[Future]:
+        return [thread.submit(worker.run, task) for worker, thread in self._threads.items()]
 
-        def ready() -> None:
-            in_worker(int)
-            for call in calls:
-                in_worker(int, first=call)
-
-        return [thread.submit(ready) for thread in self._threads[:count]]
-
-    def submit(self, job: Callable[[], _Result]) -> Future[_Result]:
-        future = Future[_Result]()
+    def submit(self, task: Task[Result], timings: Timings) -> Future[Result]:
+        future = Future[Result]()
         with self._lock:
             if self._idle:
-                self._idle[-1].submit(self._work, self._idle[-1])  # it refuses, once closed
+                worker = self._idle[-1]
+                self._threads[worker].submit(self._work, worker)  # it refuses, once closed
                 self._idle.pop()
-            self._waiting.append((future, job))
+            self._waiting.append((future, task, timings, perf_counter()))
         return future
 
     def close(self) -> None:
         with self._lock:
             dropped, self._waiting, self._idle = self._waiting, deque(), [*self._threads]
-            for thread in self._threads:
+            for thread in self._threads.values():
                 thread.shutdown(wait=False)
-        for future, _ in dropped:
+        for future, *_ in dropped:
             future.cancel()
-        for worker in self._workers:
+        for worker in self._threads:
             worker.close()
 
-    def _work(self, thread: ThreadPoolExecutor) -> None:
+    def _work(self, worker: Worker) -> None:
         while True:
             with self._lock:
                 if not self._waiting:
-                    self._idle.append(thread)
+                    self._idle.append(worker)
                     return
-                future, job = self._waiting.popleft()
+                future, task, timings, queued = self._waiting.popleft()
             if future.set_running_or_notify_cancel():
+                timings.setdefault("queue", perf_counter() - queued)
                 try:
-                    future.set_result(job())
+                    result, spent = worker.run(task)
+                    timings.add(spent)
+                    future.set_result(result)
                 except BaseException as error:
                     future.set_exception(error)
-
-
-def in_worker(
-    function: Callable[..., _Result], *arguments: Any, first: Callable[[], None] | None = None
-) -> _Result:
-    """`Worker.run`, for a lane's threads."""
-    return _thread.worker.run(function, *arguments, first=first)

@@ -1,8 +1,12 @@
-"""Imported once by the process that workers are forked from."""
+"""Imported once by the process that a service's workers are forked from.
 
-from ...model import formats, preparation
-from ...model.runtime.bundle import Bundle
-from . import tasks  # noqa: F401  (holds the functions that workers are asked to run)
+It compiles every kernel, or loads it from the cache, so that no request waits for that.
+"""
 
-formats.warm_up()
-preparation.warm_up(Bundle.open().manifest.geometry)
+from importlib import import_module
+from pkgutil import iter_modules
+
+from . import tasks, worker_process  # noqa: F401
+
+for _module in iter_modules(tasks.__path__):
+    import_module(f"{tasks.__name__}.{_module.name}").warm_up()

@@ -1,153 +1,135 @@
-"""Work in another process, so that a reader that hangs, crashes or bloats costs one request."""
+"""A process that runs tasks, so that one that hangs, crashes or bloats costs one request."""
 
-import multiprocessing
-import multiprocessing.forkserver
-import os
 import pickle
 import signal
 import socket
-import sys
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from ...model.errors import AnyposeError, InputError, LimitError
+from ...model.errors import InputError, LimitError
+from ...model.geometry.patches import Patches
+from ...model.runtime.bundle import Bundle
+from ...model.runtime.session import Inference
+from ..errors import UnavailableError
+from ..metrics import Timings
+from ..settings import Settings
+from . import worker_process
+from .forking import CONTEXT
+from .task import Result, Task
 
-_Result = TypeVar("_Result")
+Infer = Callable[[Sequence[Patches]], Inference]
 
-if sys.platform == "win32":
-    _context = multiprocessing.get_context("spawn")
-else:
-    # Workers are forked from a process that has the kernels loaded: they start at once, and share.
-    _context = multiprocessing.get_context("forkserver")
-    _context.set_forkserver_preload([f"{__package__}.preload"])
-    # For that process: with huge pages, a large file does not spend a third of its time in faults.
-    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+_FROM_OUTSIDE = {-signal.SIGTERM, -getattr(signal, "SIGKILL", signal.SIGTERM)}
 
 
-def preload_for_serving() -> None:
-    """Call it before the first worker starts. The loading goes on beside the caller."""
-    if sys.platform != "win32":
-        _context.set_forkserver_preload([f"{__package__}.preload_serving"])
-        multiprocessing.forkserver.ensure_running()
+class _KilledError(Exception):
+    pass
 
 
 class Worker:
-    """One process, started on first use and again after a failure. For one thread at a time."""
+    """Started on first use, and again after a failure. For one thread at a time.
 
-    def __init__(self, seconds: float, memory: int, niceness: int = 0) -> None:
-        self._seconds, self._memory, self._niceness = seconds, memory, niceness
+    `on_gpu` gives the function that runs a bundle's graph on a GPU, or None if the worker is to.
+    """
+
+    def __init__(
+        self, settings: Settings, on_gpu: Callable[[Bundle], Infer | None], niceness: int = 0
+    ) -> None:
+        self._settings, self._on_gpu, self._niceness = settings, on_gpu, niceness
         self._process: BaseProcess | None = None
-        self._had: set[Callable[[], None]] = set()
+        self._sent: dict[str, Infer | None] = {}  # the bundles that the process has, by key
+        self._closed = False
 
-    def run(
-        self,
-        function: Callable[..., _Result],
-        *arguments: Any,
-        first: Callable[[], None] | None = None,
-    ) -> _Result:
-        """Call an importable function there, and return or raise what it does.
+    def run(self, task: Task[Result]) -> tuple[Result, Timings]:
+        """A task stores nothing, so it can be run again if its process is killed."""
+        for _ in range(2):
+            with suppress(_KilledError):
+                return self._attempt(task)
+        raise UnavailableError(
+            "The worker was killed twice, perhaps because the machine is out of memory. Try again, "
+            "or give the service more memory."
+        )
 
-        `first` is called beforehand, and off the clock, unless this process has had it.
-        """
-        if self._process is None or not self._process.is_alive():
-            self._start()
-        if first and first not in self._had:
-            self._socket.settimeout(None)
-            self._call(first, ())
-            self._socket.settimeout(self._seconds)
-            self._had.add(first)
-        return self._call(function, arguments)
+    def close(self) -> None:
+        self._closed = True
+        if process := self._process:
+            process.kill()
 
-    def _call(self, function: Callable[..., _Result], arguments: tuple[Any, ...]) -> _Result:
+    def _attempt(self, task: Task[Result]) -> tuple[Result, Timings]:
+        if self._closed:
+            raise UnavailableError("The service is stopping. Try again when it is back.")
+        seconds, memory = self._settings.max_parse_seconds, self._settings.max_reader_bytes
         try:
-            _send(self._stream, (function, arguments))
-            failed, value = pickle.load(self._stream)  # from our own child
+            if self._process is None:
+                self._start()
+            kind, value = self._exchange(task)
+            while kind == worker_process.INFER:
+                infer = self._sent[value[0]]
+                assert infer
+                kind, value = self._exchange(infer(value[1]))
         except TimeoutError:
-            self.close()
+            self._stop()
             raise LimitError(
-                f"Reading the file took over {self._seconds:g} s. Send a simpler one, or raise "
+                f"The work on the file took over {seconds:g} s. Send a simpler one, or raise "
                 "ANYPOSE_MAX_PARSE_SECONDS."
             ) from None
         except (OSError, EOFError, pickle.UnpicklingError):
-            self.close()
+            if self._stop() in _FROM_OUTSIDE:
+                raise _KilledError from None
             raise InputError(
                 "The reader crashed on this file, or ran out of memory. The file may be damaged: "
                 "export it again, or in another format."
             ) from None
-        if not failed:
+        except BaseException:  # the process is in the middle of the task
+            self._stop()
+            raise
+        if kind == worker_process.DONE:
             return value
         if isinstance(value, MemoryError):
-            self.close()
+            self._stop()
             raise LimitError(
-                f"Reading the file needs over {self._memory:,} bytes of memory. Send a smaller "
+                f"The work on the file needs over {memory:,} bytes of memory. Send a smaller "
                 "one, or raise ANYPOSE_MAX_READER_BYTES."
             )
         raise value
 
-    def close(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            process.kill()
-            process.join()
-            with suppress(OSError):  # closing flushes what the process never took
-                self._stream.close()
-            self._socket.close()
+    def _exchange(self, message: Any) -> tuple[str, Any]:
+        pickler = pickle.Pickler(self._stream, protocol=5)
+        pickler.dispatch_table = {Bundle: self._reduce}
+        pickler.dump(message)
+        self._stream.flush()
+        return pickle.load(self._stream)  # from our own child
+
+    def _reduce(self, bundle: Bundle) -> tuple[Any, ...]:
+        """A bundle crosses once, and from then on only its key does."""
+        if bundle.key in self._sent:
+            return worker_process.held, (bundle.key,)
+        infer = self._sent[bundle.key] = self._on_gpu(bundle)
+        return worker_process.hold, (bundle.folder, bundle.manifest, bundle.files, bool(infer))
 
     def _start(self) -> None:
-        self.close()
-        self._had.clear()
+        self._sent.clear()
         self._socket, theirs = socket.socketpair()
+        self._stream = self._socket.makefile("rwb")
         with theirs:
-            arguments = (theirs, self._memory, self._niceness)
-            process = _context.Process(target=_serve, args=arguments, daemon=True)
+            settings = self._settings
+            arguments = theirs, settings.limits(), settings.max_reader_bytes, self._niceness
+            process = CONTEXT.Process(target=worker_process.serve, args=arguments, daemon=True)
             process.start()
-        self._process, self._stream = process, self._socket.makefile("rwb")
+        self._process = process
         self._stream.read(1)  # it is ready, and the clock may run
-        self._socket.settimeout(self._seconds)
+        self._socket.settimeout(settings.max_parse_seconds)
 
-
-def _send(stream: Any, message: Any) -> None:
-    pickle.dump(message, stream, protocol=5)
-    stream.flush()
-
-
-def _serve(connection: socket.socket, memory: int, niceness: int) -> None:
-    from . import preload  # noqa: F401  (already done, where there is a fork server)
-
-    # Ctrl-C reaches the whole process group. The service finishes its requests, then ends this.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # native readers print; `--json` must stay JSON
-    _confine(memory, niceness)
-    with suppress(EOFError, OSError), connection.makefile("rwb") as stream:
-        stream.write(b"\0")
-        stream.flush()
-        while True:
-            _send(stream, _attempt(stream))
-
-
-def _attempt(stream: Any) -> tuple[bool, Any]:
-    function, arguments = pickle.load(stream)
-    try:
-        return False, function(*arguments)
-    except AnyposeError as error:
-        return True, error.with_traceback(None)
-    except MemoryError:
-        return True, MemoryError()
-    except Exception:
-        return True, RuntimeError(traceback.format_exc())
-
-
-def _confine(memory: int, niceness: int) -> None:
-    if sys.platform == "linux":
-        import resource
-
-        os.nice(niceness)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the upload
-        with suppress(ValueError):  # the system's own limit is lower
-            resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
-        with suppress(OSError):  # when the container runs out, the kernel takes a worker first
-            Path("/proc/self/oom_score_adj").write_text("1000")
+    def _stop(self) -> int | None:
+        """The exit code. A process that is already ending keeps its own."""
+        process, self._process = self._process, None
+        if process is None:
+            return -signal.SIGTERM  # it could not be started
+        process.kill()
+        process.join()
+        with suppress(OSError):  # closing flushes what the process never took
+            self._stream.close()
+        self._socket.close()
+        return process.exitcode

@@ -69,7 +69,7 @@ def test_serving_never_imports_torch():
 def test_the_real_service_forgets_leavers_and_drains_on_sigterm(tmp_path):
     body, log = stl_of("chair"), tmp_path / "log"
     head = (
-        f"POST /v1/classify?note=private HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
+        f"POST /v1/classify?format=stl HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
     )
 
     with running_service(log) as (process, client):
@@ -77,11 +77,11 @@ def test_the_real_service_forgets_leavers_and_drains_on_sigterm(tmp_path):
         def begin_upload():
             connection = socket.create_connection(("127.0.0.1", client.base_url.port))
             connection.sendall(head.encode() + b"\r\n\r\n" + body[:100])
-            wait_for(lambda: "anypose_queue_shapes 1.0" in client.get("/metrics").text)
+            wait_for(lambda: "anypose_queue_bytes 100.0" in client.get("/metrics").text)
             return connection
 
         begin_upload().close()
-        wait_for(lambda: "anypose_queue_shapes 0.0" in client.get("/metrics").text)
+        wait_for(lambda: "anypose_queue_bytes 0.0" in client.get("/metrics").text)
         with begin_upload() as connection:
             process.terminate()
             connection.sendall(body[100:])
@@ -89,4 +89,4 @@ def test_the_real_service_forgets_leavers_and_drains_on_sigterm(tmp_path):
         assert process.wait(30) == 0
     lines = [json.loads(line) for line in log.read_text().splitlines()]
     assert [line["status"] for line in lines if "status" in line] == [408, 200]
-    assert "private" not in log.read_text()
+    assert "format=" not in log.read_text()

@@ -8,8 +8,9 @@ from solids import bolt, bracket, placed, pose, scan
 from typer.testing import CliRunner
 
 from anypose.model.samples import binary_stl
-from anypose.service.api.routes.comparing import Comparison
-from anypose.service.cli import app, part_folder
+from anypose.service.api.schemas.comparing import Comparison
+from anypose.service.cli import app
+from anypose.service.cli.part_folder import PartFolder
 
 LEFT, RIGHT = binary_stl(bracket()), binary_stl(placed(bracket(), pose(0, -1)))
 
@@ -108,8 +109,8 @@ def test_a_second_run_reads_only_what_changed_and_survives_a_damaged_cache(
         assert result.exit_code == 0
         return [member["name"] for member in json.loads(result.stdout)["members"]]
 
-    read, original = [], part_folder._key_and_sample
-    monkeypatch.setattr(part_folder, "_key_and_sample", lambda s: read.append(s) or original(s))
+    read, original = [], PartFolder.remember
+    monkeypatch.setattr(PartFolder, "remember", lambda *a: read.append(a) or original(*a))
     assert members() == ["inches.stl", "old/<b>right.stl"]
     (folder / "screw.stl").write_bytes(LEFT)
     (folder / "inches.stl").unlink()

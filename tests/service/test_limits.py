@@ -1,8 +1,9 @@
-import threading
-
 import pytest
 from clouds import blob, npy_of, stl_of
+from probes import PID, Call, wait_at, waiting_at
 from serving import app_client, refusal, wait_for
+
+from anypose.service.engine.dispatcher import Dispatcher
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +46,14 @@ def test_a_full_queue_gets_429(client, room):
     assert client.post("/v1/embed", content=stl_of("table")).is_success
 
 
-def test_work_past_its_deadline_is_dropped(client, monkeypatch):
-    engine, gate, analysed = client.app.state.engine, threading.Event(), []
-    monkeypatch.setattr(engine, "answer", lambda *arguments: analysed.append(arguments))
-    engine.submit(0, gate.wait)
-    response = client.post("/v1/embed", content=stl_of("table"))
-    gate.set()
-    engine.submit(0, int).result()
-    assert (refusal(response)[0], analysed) == (408, [])
+def test_work_past_its_deadline_is_dropped(client, tmp_path):
+    engine, gate = client.app.state.engine, tmp_path / "gate"
+    assert client.put("/v1/collections/late").is_success
+    dispatcher = Dispatcher(engine)
+    dispatcher.submit(Call(wait_at, (gate,)))
+    wait_for(lambda: waiting_at(gate))
+    response = client.put("/v1/collections/late/shapes/a", content=npy_of(blob(0, 500)))
+    gate.touch()
+    dispatcher.run(PID)
     wait_for(lambda: engine.admission.shapes == 0)
+    assert (refusal(response)[0], client.get("/v1/collections/late").json()["count"]) == (408, 0)

@@ -1,14 +1,17 @@
 import io
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from clouds import blob, cloud_of, npy_of, stl_of
 from hypothesis import given
 from hypothesis import strategies as st
-from serving import app_client, refusal
+from serving import app_client, conforms, refusal
 from writers import CLOUD_WRITERS, MESH_WRITERS, format_of
 
+from anypose.model import answers
+from anypose.model.runtime.bundle import ModelCard
 from anypose.model.samples import sample_mesh
 from anypose.service.api.schemas import shapes as schemas
 
@@ -24,9 +27,7 @@ def client():
 def test_classify_gives_the_in_process_answer(client, model):
     response = client.post("/v1/classify?top_k=3", files={"file": ("Chair.STL", stl_of("chair"))})
     assert response.json() == model.classify(stl_of("chair"), top_k=3)
-    assert (
-        schemas.Classification(**response.json()).model_dump(exclude_unset=True) == response.json()
-    )
+    assert conforms(answers.Classification, response.json())
     assert response.json()["predictions"][0]["label"] == "chair"
 
 
@@ -48,7 +49,8 @@ def test_every_way_to_send_a_shape_gives_one_embedding(client, model):
     ]
     for way in ways:
         body = client.post("/v1/embed", **way).json()
-        assert schemas.Embedding(**body).embedding == model.embed(CHAIR)["embedding"]
+        assert conforms(answers.Embedding, body)
+        assert body["embedding"] == model.embed(CHAIR)["embedding"]
 
 
 @pytest.mark.parametrize("kind", ["mesh", "cloud"])
@@ -80,7 +82,7 @@ def test_a_batch_keeps_its_order_and_its_good_files(client):
     files = {"a.stl": stl_of("table"), "b.npy": npy_of(blob(0, 5)), "c.stl": stl_of("chair")}
     form = [("file", item) for item in files.items()]
     results = client.post("/v1/batch/classify", files=form).json()["results"]
-    schemas.Classifications(results=results)
+    assert conforms(schemas.Classifications, {"results": results})
     assert [result["file"] for result in results] == list(files)
     assert [results[i]["predictions"][0]["label"] for i in (0, 2)] == ["table", "chair"]
     assert results[1]["error"]["status"] == 422
@@ -134,7 +136,9 @@ def test_no_input_causes_a_500(client, points, faces, noise):
 
 
 def test_models_state_their_terms_and_device(client):
-    card = schemas.Models(**client.get("/v1/models").json()).models[0]
+    first = client.get("/v1/models").json()["models"][0]
+    assert conforms(ModelCard, first)
+    card = SimpleNamespace(**first)
     assert (len(card.labels), card.device) == (40, "cpu")
     assert "research-only" in card.terms
 
@@ -151,7 +155,7 @@ def test_health_docs_and_unknown_routes(client):
 def test_requests_are_timed_counted_and_identified(client):
     response = client.post("/v1/embed", content=npy_of(CHAIR), headers={"x-request-id": "a-1"})
     stages = [part.split(";")[0] for part in response.headers["server-timing"].split(", ")]
-    assert stages == ["upload", "queue", "read", "geometry", "network", "total"]
+    assert stages == ["upload", "queue", "read", "network", "geometry", "total"]
     assert response.headers["x-request-id"] == "a-1"
     assert client.get("/livez", headers={"x-request-id": "<b>"}).headers["x-request-id"].isalnum()
     metrics = client.get("/metrics").text

@@ -3,14 +3,14 @@ import json
 import numpy as np
 import pytest
 from clouds import cloud_of, npy_of, reposed, stl_of
-from serving import app_client, refusal
+from serving import app_client, conforms, refusal
 from typer.testing import CliRunner
 
 from anypose.model import formats
+from anypose.model.answers import Parts
 from anypose.model.formats.labels import read_labels
 from anypose.model.samples import sample_mesh
 from anypose.model.shape import Shape
-from anypose.service.api.schemas import shapes as schemas
 from anypose.service.cli import app
 
 
@@ -27,7 +27,7 @@ def named(answer):
 def test_a_table_has_its_top_above_its_legs(client, model):
     points = cloud_of("table", 40_000)  # more than one chunk
     answer = client.post("/v1/segment", content=npy_of(points)).json()
-    schemas.Segmentation(**answer)
+    assert conforms(Parts, answer)
     assert (answer["category"], answer["element"], answer["unfamiliar"]) == (
         "table",
         "point",

@@ -30,9 +30,6 @@ class Key(NamedTuple):
 
     @classmethod
     def of(cls, surface: Surface) -> Self:
-        digest = hashlib.blake2b(repr((surface.size, surface.units)).encode(), digest_size=16)
-        for array in (surface.points, surface.faces):
-            digest.update(b"" if array is None else array.tobytes())
         radius = float(np.linalg.norm(surface.spread))
         if surface.faces is None:
             blur = _CLOUD_BLUR / math.sqrt(min(len(surface.points), 5000))
@@ -40,13 +37,20 @@ class Key(NamedTuple):
             sag = float(surface.skin.weights @ surface.skin.slack)
             blur = min(sag / radius, _MAX_SAG_BLUR)
         return cls(
-            digest.digest(),
+            cls.digest_of(surface),
             surface.faces is None,
             0 if surface.faces is None or surface.error else len(surface.faces),
             radius * surface.size * conversion(surface.units, "mm"),
             blur + surface.error / radius,
             proportions(surface.points, surface.faces).astype(np.float32).astype(np.float64),
         )
+
+    @staticmethod
+    def digest_of(surface: Surface) -> bytes:
+        digest = hashlib.blake2b(repr((surface.size, surface.units)).encode(), digest_size=16)
+        for array in (surface.points, surface.faces):
+            digest.update(b"" if array is None else array.tobytes())
+        return digest.digest()
 
     def blur_against(self, other: "Key") -> float:
         """Meshes of one count of triangles are taken to be tessellated, and so to err, alike."""

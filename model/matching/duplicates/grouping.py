@@ -3,13 +3,17 @@
 Shapes are taken in turn. Each is compared with the few representatives whose keys are nearest, and
 joins the first that it matches or becomes a representative itself. So near matches never chain, and
 the work for one shape does not grow with the library.
+
+So that all cores can compare, a few dozen shapes are first taken in turn on the guess that each
+pair not yet compared matches. Those pairs are then compared, and the turn is taken again, until it
+needs no guess. The groups are the same as if the pairs had been compared one by one.
 """
 
 import json
 import math
-from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -20,11 +24,9 @@ from ..surfaces.surface import Surface
 from ..verdict import Verdict
 from .descriptors import METHOD, Key
 
-__all__ = ["Cache", "Group", "Key", "Member", "find_duplicates"]
-
 _CANDIDATES = 4  # representatives of the same size, and as many of any size
 _REACH, _SCALED_REACH = 0.006, 0.002  # between the keys of two duplicates, before their blur
-_HELD = 64  # surfaces kept in memory
+_WINDOW = 64  # shapes taken in turn together
 
 
 class Member(NamedTuple):
@@ -40,6 +42,35 @@ class Group(NamedTuple):
     units: Unit | None
     members: list[Member]
 
+    @classmethod
+    def of(cls, answer: dict[str, Any]) -> Self:
+        return cls(**answer)._replace(members=[Member(**member) for member in answer["members"]])
+
+    def answer(self) -> dict[str, Any]:
+        return self._asdict() | {"members": [member._asdict() for member in self.members]}
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """`tolerance` is in `units` for shapes that state theirs, and in their own for the rest."""
+
+    tolerance: float | None = None
+    units: Unit = "mm"
+    allow_scale: bool = True
+
+    def __post_init__(self) -> None:
+        check_tolerance(self.tolerance)
+
+
+class Outcome(NamedTuple):
+    """A member's fields, and the representative's units."""
+
+    verdict: Verdict
+    scale: float = 1.0
+    reflected: bool = False
+    deviation: float = 0.0
+    units: Unit | None = None
+
 
 class Cache(Protocol):
     """Outcomes by name, as in a dict. A name changes with either shape and with the options."""
@@ -49,97 +80,149 @@ class Cache(Protocol):
     def __setitem__(self, name: str, outcome: str, /) -> None: ...
 
 
-def find_duplicates(
-    keys: Mapping[str, Key],
-    fetch: Callable[[str], Surface | None],
-    tolerance: float | None = None,
-    units: Unit | None = None,
-    allow_scale: bool = True,
-    cache: Cache | None = None,
-    progress: Callable[[int, int], object] | None = None,
-) -> list[Group]:
-    """The groups of two or more, largest first. `fetch` gives None for a shape that has gone.
+def judge(source: Surface, target: Surface, criteria: Criteria) -> Outcome:
+    if source.size == target.size and Key.digest_of(source) == Key.digest_of(target):
+        return Outcome("same", units=target.units)
+    tolerance = criteria.tolerance and criteria.tolerance * conversion(criteria.units, target.units)
+    found = compare(source, target, tolerance, criteria.allow_scale, hasty=True)
+    return Outcome(found.verdict, found.growth, found.reflected, found.deviation, target.units)
 
-    `tolerance` is in `units` (millimetres if None) for shapes that state theirs, and in their own
-    for the rest. `progress` is told the shapes done and their total; it may raise, to stop.
+
+def group(
+    keys: Mapping[str, Key],
+    judge_all: Callable[[list[tuple[str, str]]], Iterable[Outcome | None]],
+    criteria: Criteria,
+    cache: Cache | None = None,
+    progress: Callable[[int, int], object] = lambda done, total: None,
+) -> list[Group]:
+    """The groups of two or more, largest first.
+
+    `judge_all` gives what `judge` says of each pair of names, or None if either has gone.
+    `progress` is told the shapes done and their total; it may raise, to stop.
     """
-    check_tolerance(tolerance)
-    judge = _Judge(keys, lru_cache(_HELD)(fetch), tolerance, units or "mm", allow_scale, cache)
-    sized, unsized = _Neighbours(len(keys), 9), _Neighbours(len(keys), 8)
-    representatives: list[str] = []
-    groups: dict[str, Group] = {}
+    outcomes = _Outcomes(keys, criteria, {} if cache is None else cache)
+    representatives, groups = _Representatives(keys, criteria), dict[str, Group]()
     # A mesh is the better representative, as distances to it are exact.
-    for done, name in enumerate(sorted(keys, key=lambda n: (keys[n].is_cloud, n)), 1):
-        key = keys[name]
-        place = np.append(key.proportions, math.log(key.radius))
-        slack = 3 * (tolerance or 0) * conversion(units, "mm") / key.radius
-        near = [(i, gap - _REACH) for i, gap in sized.near(place)]
-        near += [(i, gap - _SCALED_REACH) for i, gap in unsized.near(key.proportions)]
-        within = (i for i, gap in near if gap <= slack + key.blur_against(keys[representatives[i]]))
-        for other in (representatives[i] for i in dict.fromkeys(within)):
-            if found := judge.match(name, other):
-                groups.setdefault(other, Group(other, found[1], [])).members.append(found[0])
+    names = sorted(keys, key=lambda name: (keys[name].is_cloud, name))
+    for start in range(0, len(names), _WINDOW):
+        while True:
+            joined = _take_in_turn(names[start : start + _WINDOW], representatives, outcomes)
+            if not (pairs := outcomes.take_guesses()):
                 break
-        else:
-            representatives.append(name)
-            sized.add(place)
-            unsized.add(key.proportions)
-        if progress:
-            progress(done, len(keys))
+            representatives.undo()
+            for pair, outcome in zip(pairs, judge_all(pairs), strict=True):
+                outcomes.learn(pair, outcome)
+                progress(start, len(names))
+        representatives.commit()
+        for name, other, (*fields, units) in joined:
+            groups.setdefault(other, Group(other, units, [])).members.append(Member(name, *fields))
+        progress(min(start + _WINDOW, len(names)), len(names))
     return sorted(groups.values(), key=lambda group: (-len(group.members), group.representative))
 
 
-class _Judge(NamedTuple):
-    keys: Mapping[str, Key]
-    fetch: Callable[[str], Surface | None]
-    tolerance: float | None
-    units: Unit
-    allow_scale: bool
-    cache: Cache | None
+def _take_in_turn(
+    names: list[str], representatives: "_Representatives", outcomes: "_Outcomes"
+) -> list[tuple[str, str, Any]]:
+    """Each shape that joins a representative, with it and their outcome."""
+    joined = []
+    for name in names:
+        for other in representatives.near(name):
+            outcome = outcomes.of((name, other))
+            if outcome and outcome.verdict in ("same", "mirrored", "scaled"):
+                joined.append((name, other, outcome))
+                break
+        else:
+            representatives.add(name)
+    return joined
 
-    def match(self, name: str, other: str) -> tuple[Member, Unit | None] | None:
-        """The shape as a member of the other's group, and the other's units."""
-        digests = self.keys[name].digest.hex(), self.keys[other].digest.hex()
-        label = " ".join(map(str, (*digests, METHOD, self.tolerance, self.units, self.allow_scale)))
-        outcome = None if self.cache is None else self.cache.get(label)
-        if outcome is None:
-            target = self.fetch(other)
-            source = target if digests[0] == digests[1] else self.fetch(name)
-            if source is None or target is None:
-                return None
-            outcome = json.dumps([*self._compare(source, target), target.units])
-            if self.cache is not None:
-                self.cache[label] = outcome
-        verdict, *figures, units = json.loads(outcome)
-        if verdict not in ("same", "mirrored", "scaled"):
+
+class _Outcomes:
+    def __init__(self, keys: Mapping[str, Key], criteria: Criteria, cache: Cache) -> None:
+        self._keys, self._cache = keys, cache
+        self._options = f"{METHOD} {' '.join(map(str, vars(criteria).values()))}"
+        self._gone: set[tuple[str, str]] = set()
+        self._known: dict[str, Outcome] = {}  # a cache may forget
+        self._guesses: dict[str, tuple[str, str]] = {}
+
+    def of(self, pair: tuple[str, str]) -> Outcome | None:
+        if pair in self._gone:
             return None
-        return Member(name, verdict, *figures), units
+        if (label := self._label(pair)) not in self._known:
+            if (text := self._cache.get(label)) is None:
+                self._guesses.setdefault(label, pair)
+                return Outcome("same")
+            self._known[label] = Outcome(*json.loads(text))
+        return self._known[label]
 
-    def _compare(self, source: Surface, target: Surface) -> tuple[Verdict, float, bool, float]:
-        if source is target:
-            return "same", 1.0, False, 0.0
-        tolerance = self.tolerance and self.tolerance * conversion(self.units, target.units)
-        found = compare(source, target, tolerance, self.allow_scale, hasty=True)
-        return found.verdict, found.growth, found.reflected, found.deviation
+    def take_guesses(self) -> list[tuple[str, str]]:
+        pairs, self._guesses = [*self._guesses.values()], {}
+        return pairs
+
+    def learn(self, pair: tuple[str, str], outcome: Outcome | None) -> None:
+        if outcome is None:
+            self._gone.add(pair)
+        else:
+            label = self._label(pair)
+            self._known[label], self._cache[label] = outcome, json.dumps(outcome)
+
+    def _label(self, pair: tuple[str, str]) -> str:
+        return " ".join([*(self._keys[name].digest.hex() for name in pair), self._options])
+
+
+class _Representatives:
+    def __init__(self, keys: Mapping[str, Key], criteria: Criteria) -> None:
+        self._keys, self._names, self._committed = keys, list[str](), 0
+        self._slack = 3 * (criteria.tolerance or 0) * conversion(criteria.units, "mm")
+        self._sized, self._unsized = _Neighbours(len(keys), 9), _Neighbours(len(keys), 8)
+
+    def near(self, name: str) -> list[str]:
+        key = self._keys[name]
+        near = [(self._names[i], gap - _REACH) for i, gap in self._sized.near(_place(key))]
+        unsized = self._unsized.near(key.proportions)
+        near += [(self._names[i], gap - _SCALED_REACH) for i, gap in unsized]
+        slack = self._slack / key.radius
+        within = (n for n, gap in near if gap <= slack + key.blur_against(self._keys[n]))
+        return [*dict.fromkeys(within)]
+
+    def add(self, name: str) -> None:
+        self._names.append(name)
+        self._sized.add(_place(self._keys[name]))
+        self._unsized.add(self._keys[name].proportions)
+
+    def commit(self) -> None:
+        self._committed = len(self._names)
+        self._sized.plant()
+        self._unsized.plant()
+
+    def undo(self) -> None:
+        del self._names[self._committed :]
+        self._sized.count = self._unsized.count = self._committed
+
+
+def _place(key: Key) -> Doubles:
+    return np.append(key.proportions, math.log(key.radius))
 
 
 class _Neighbours:
     """Nearest points in a set that grows: a tree of the older points, and a scan of the rest."""
 
     def __init__(self, capacity: int, dimensions: int) -> None:
-        self._points, self._count, self._planted = np.empty((capacity, dimensions)), 0, 0
+        self._points, self.count, self._planted = np.empty((capacity, dimensions)), 0, 0
 
     def add(self, point: Doubles) -> None:
-        self._points[self._count] = point
-        self._count += 1
-        if self._count - self._planted > 256 + self._planted // 64:
+        self._points[self.count] = point
+        self.count += 1
+
+    def plant(self) -> None:
+        """Move the points into the tree, if there are enough. They can then not be taken back."""
+        if self.count - self._planted > 256 + self._planted // 64:
             from scipy.spatial import KDTree
 
-            self._tree, self._planted = KDTree(self._points[: self._count]), self._count
+            self._tree, self._planted = KDTree(self._points[: self.count]), self.count
 
     def near(self, point: Doubles) -> list[tuple[int, float]]:
         """The nearest few, as index and distance, nearest first."""
-        indices = np.arange(self._planted, self._count)
+        indices = np.arange(self._planted, self.count)
         if self._planted:
             indices = np.append(indices, self._tree.query(point, _CANDIDATES)[1])
         offsets = self._points.take(indices, axis=0) - point

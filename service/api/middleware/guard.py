@@ -12,12 +12,13 @@ from ...auth import Keys, is_loopback
 from ...errors import Problem, problem
 from ...settings import Settings
 from ..problems import respond
-from ..routes.page import FILES
+from ..routes import docs, page
 
-OPEN_PATHS = frozenset({*FILES, "/livez", "/readyz", "/docs", "/openapi.json"})
+OPEN_PATHS = frozenset({*page.FILES, *docs.PATHS, "/livez", "/readyz", "/openapi.json"})
 # Any other POST counts as a write, so a new route is closed to the read key until it is listed.
 _STORES_NOTHING = re.compile(
-    r"/v1/((batch/)?(classify|embed)|segment|compare|preview|collections/[^/]+/(search|compare/.+))"
+    r"/v1/((batch/)?(classify|embed)|segment|orient|compare|detect|components|preview"
+    r"|collections/[^/]+/(search|locate|compare/.+))"
 )
 
 

@@ -17,6 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 from ...collections import archive
 from ...errors import BusyError
+from ..bodies import chunks
 from ..collection_access import attachment, collections_router, library_of, look_up
 from ..openapi import ARCHIVE, answers
 from ..responses import Json
@@ -99,8 +100,7 @@ class _Body(io.RawIOBase):
     """A request's body, for another thread to read as it arrives."""
 
     def __init__(self, request: Request) -> None:
-        self._chunks, self._loop = request.stream(), asyncio.get_running_loop()
-        self._patience = request.app.state.engine.settings.request_seconds
+        self._chunks, self._loop = chunks(request), asyncio.get_running_loop()
         self._left = memoryview(b"")
 
     def readable(self) -> bool:
@@ -116,7 +116,6 @@ class _Body(io.RawIOBase):
 
     async def _receive(self) -> bytes:
         try:
-            async with asyncio.timeout(self._patience):
-                return await anext(self._chunks, b"")
-        except (TimeoutError, ClientDisconnect):
+            return await anext(self._chunks, b"")
+        except ClientDisconnect:
             raise HTTPException(408, "The upload stopped before its end. Send it again.") from None

@@ -1,96 +1,22 @@
 """The route that lays one shape on another."""
 
-from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, Field
+from fastapi import Query, Request, Response
 
-from ....model.errors import InputError
-from ....model.matching import Surface, Verdict, compare
-from ....model.shape import Unit
-from ...engine.upload import Upload
+from ...engine.tasks.comparing import Compare
 from ..openapi import TWO_SHAPES
-from ..request_context import Exchange, exchange
-from ..responses import Json
-from ..schemas.shapes import ReadOptions
+from ..request_context import request_context
+from ..routing import shapes_router
+from ..schemas.comparing import CompareOptions, Comparison
 
-router = APIRouter(prefix="/v1", tags=["shapes"])
-
-
-class CompareOptions(ReadOptions):
-    tolerance: float | None = Field(
-        None,
-        gt=0,
-        allow_inf_nan=False,
-        description="The largest distance that is no difference, in the target's units. "
-        "The default allows for tessellation and for a scan's noise.",
-    )
-    allow_scale: bool = Field(
-        False, description="A copy of any size is `scaled`, not only one in other units."
-    )
-    deviations: bool = Field(False, description="Also return each sample and its distance.")
-
-
-class Coverage(BaseModel):
-    """The share of each surface that is within the tolerance of the other."""
-
-    source: float
-    target: float
-
-
-class Deviation(BaseModel):
-    """Distances from one surface to the other. Places are in that surface's own coordinates."""
-
-    mean: float
-    p95: float
-    max: float
-    worst: list[float] = Field(description="Where `max` is.")
-    points: list[list[float]] | None = Field(None, description="With `deviations=true`.")
-    distances: list[float] | None = Field(None, description="One for each of `points`.")
-
-
-class Deviations(BaseModel):
-    source: Deviation
-    target: Deviation
-
-
-class Comparison(BaseModel):
-    """Lengths are in the target's units."""
-
-    verdict: Verdict = Field(description="`partial`: the source is a piece of the target.")
-    transform: list[list[float]] = Field(
-        description="4 x 4, rows first, from source coordinates to target coordinates."
-    )
-    scale: float = Field(description="The transform's scale, with any change of units.")
-    reflected: bool = Field(description="The transform mirrors.")
-    rmse: float = Field(description="Of the distances from all of the source to the target.")
-    coverage: Coverage
-    deviations: Deviations
-    tolerance: float
-    units: Unit | None = Field(description="The target's, if it states them.")
-    assumed_units: Unit | None = Field(
-        description="The unit taken for a file that states none, when the other file does."
-    )
+router = shapes_router()
 
 
 @router.post("/compare", response_model=Comparison, openapi_extra=TWO_SHAPES)
-async def compare_shapes(request: Request, options: Annotated[CompareOptions, Query()]) -> Json:
+async def compare_shapes(request: Request, options: Annotated[CompareOptions, Query()]) -> Response:
     """Lay `source` on `target` from any pose, and say whether and where they differ."""
-    async with exchange(request) as current:
-        uploads = await current.pair(options.format, options.units)
-        size = sum(len(upload.data) for upload in uploads)
-        return Json(await current.run(size, partial(_compare, current, uploads, options)))
-
-
-def _compare(current: Exchange, uploads: list[Upload], options: CompareOptions) -> dict:
-    surfaces = []
-    for name, upload in zip(("source", "target"), uploads, strict=True):
-        try:
-            surfaces.append(current.engine.read(upload, Surface.of, current.timings))
-        except InputError as error:
-            raise type(error)(f"In `{name}`: {error}") from error
-    source, target = surfaces
-    with current.timings.stage("alignment"):
-        comparison = compare(source, target, options.tolerance, options.allow_scale)
-        return comparison.answer(options.deviations)
+    async with request_context(request) as current:
+        source, target = await current.body.pair(options.reading())
+        task = Compare(source, target, options.tolerance, options.allow_scale, options.deviations)
+        return await current.answer(task)

@@ -8,12 +8,11 @@ from urllib.parse import quote
 from fastapi import Query, Request
 from starlette.responses import Response
 
-from ...collections.embedding import LENGTHY
 from ...collections.jobs import duplicates
-from ...collections.jobs.queue import Job
+from ...collections.store.job_queue import Job
 from ..collection_access import attachment, collections_router, library_of, look_up
 from ..openapi import answers
-from ..request_context import exchange
+from ..request_context import request_context
 from ..responses import Json
 from ..schemas import collections as schemas
 
@@ -43,9 +42,9 @@ async def get_duplicates(
     """The groups that such a job found."""
     library, collection = await look_up(request, name)
     format = options.format
-    async with exchange(request) as current:
-        work = partial(duplicates.report, library.store, collection, options.job, format)
-        report = await current.run(LENGTHY, work)
+    async with request_context(request) as current:
+        arguments = library.store, collection, options.job, format, current.dispatcher
+        report = await current.call(partial(duplicates.report, *arguments))
     headers = {"Content-Security-Policy": _REPORT_POLICY}
     if format == "csv":
         headers |= attachment(f"{name} duplicates.csv")

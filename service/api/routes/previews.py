@@ -1,19 +1,20 @@
 """The routes that give what to draw, so that a viewer parses no formats."""
 
 from asyncio import to_thread
-from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from ....model.render.preview import DEFAULT_LIMIT, MAX_LIMIT, preview
+from ....model.render.preview import DEFAULT_LIMIT, MAX_LIMIT
+from ...engine.tasks.shapes import Preview
 from ..collection_access import collections_router, look_up
 from ..openapi import ONE_SHAPE, answers
-from ..request_context import exchange
-from ..schemas.shapes import ReadOptions
+from ..request_context import request_context
+from ..routing import shapes_router
+from ..schemas.reading import ReadQuery
 
-router = APIRouter(prefix="/v1", tags=["shapes"])
+router = shapes_router()
 stored_router = collections_router()
 
 _BYTES = "application/octet-stream"
@@ -23,7 +24,7 @@ class StoredPreviewOptions(BaseModel):
     limit: int = Field(DEFAULT_LIMIT, ge=1, le=MAX_LIMIT, description="Most points or triangles.")
 
 
-class PreviewOptions(StoredPreviewOptions, ReadOptions):
+class PreviewOptions(StoredPreviewOptions, ReadQuery):
     pass
 
 
@@ -32,11 +33,9 @@ class PreviewOptions(StoredPreviewOptions, ReadOptions):
 )
 async def preview_shape(request: Request, options: Annotated[PreviewOptions, Query()]) -> Response:
     """The points or triangles to draw, each with its place in the file. See docs/page.md."""
-    async with exchange(request) as current:
-        upload = await current.upload(options.format, options.units)
-        then = partial(preview, limit=options.limit)
-        work = partial(current.engine.read, upload, then, current.timings)
-        return Response(await current.run(len(upload.data), work), media_type=_BYTES)
+    async with request_context(request) as current:
+        upload = await current.body.upload(options.reading())
+        return Response(await current.run(Preview(upload, options.limit)), media_type=_BYTES)
 
 
 @stored_router.get("/{name}/previews/{id:path}", response_class=Response, responses=answers(_BYTES))
@@ -45,10 +44,8 @@ async def preview_stored(
 ) -> Response:
     """As /v1/preview, for the kept file or else the stored sample."""
     library, collection = await look_up(request, name)
-    async with exchange(request) as current:
+    async with request_context(request) as current:
         file = (await to_thread(library.store.get, collection, id)).record.file
-        size = file.bytes if file.kept else 0
-        current.reserve(size)
-        then = partial(preview, limit=options.limit)
-        work = partial(library.shape, collection, id, current.timings, then)
-        return Response(await current.run(size, work), media_type=_BYTES)
+        current.ticket.grow_to(size=file.bytes if file.kept else 0)
+        stored = await to_thread(library.stored, collection, id)
+        return Response(await current.run(Preview(stored, options.limit)), media_type=_BYTES)

@@ -2,15 +2,16 @@
 
 from functools import cache
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from pydantic import BaseModel
 
 from ....model.samples import SAMPLES, binary_stl, sample_mesh
 from ...errors import NotFoundError
 from ..collection_access import attachment
 from ..openapi import answers
+from ..routing import shapes_router
 
-router = APIRouter(prefix="/v1/samples", tags=["samples"])
+router = shapes_router("samples")
 
 _STL = "model/stl"
 
@@ -19,13 +20,13 @@ class Samples(BaseModel):
     samples: list[str]
 
 
-@router.get("")
+@router.get("/samples")
 async def list_samples() -> Samples:
     """The names of the generated shapes."""
     return Samples(samples=list(SAMPLES))
 
 
-@router.get("/{name}", response_class=Response, responses=answers(_STL))
+@router.get("/samples/{name}", response_class=Response, responses=answers(_STL))
 def get_sample(name: str) -> Response:
     """A generated shape in metres, as STL, finely divided so that its parts have clean edges."""
     if name not in SAMPLES:

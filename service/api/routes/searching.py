@@ -1,22 +1,21 @@
 """The routes that find stored shapes like a given one, and lay it on them."""
 
-from functools import partial
+from asyncio import to_thread
 from typing import Annotated, Any
 
-from fastapi import Query, Request
+from fastapi import Query, Request, Response
 
 from ....model.errors import InputError, LimitError
 from ...collections import searching
-from ...collections.embedding import LENGTHY
 from ...collections.searching import Vector, Verification
 from ...engine.upload import Upload
 from ..collection_access import collections_router, look_up
 from ..openapi import QUERY, SHAPE_OR_NONE
-from ..request_context import Exchange, exchange
+from ..request_context import RequestContext, request_context
 from ..responses import Json
 from ..schemas import collections as schemas
-from ..schemas.shapes import ReadOptions
-from .comparing import Comparison
+from ..schemas.comparing import Comparison
+from ..schemas.reading import ReadQuery
 
 router = collections_router()
 
@@ -33,9 +32,9 @@ async def search(
                 f"With `verify`, k may be up to {schemas.MAX_CANDIDATES}. Ask for less."
             )
         verification = Verification(options.candidates, options.tolerance, options.allow_scale)
-    async with exchange(request) as current:
+    async with request_context(request) as current:
         library, _ = await look_up(request, name)
-        source, size = await _source(request, current, options, options.id)
+        source = await _source(request, current, options, options.id)
 
         def work() -> dict[str, Any]:
             query = _vector(source, options.model) or source
@@ -47,36 +46,33 @@ async def search(
                 conditions,
                 verification,
                 options.model,
-                current.timings,
+                current.dispatcher,
             )
 
-        return Json(await current.run(LENGTHY if options.verify else size, work))
+        return Json(await current.call(work))
 
 
 @router.post("/{name}/compare/{id:path}", response_model=Comparison, openapi_extra=SHAPE_OR_NONE)
 async def compare_with_stored(
     request: Request, name: str, id: str, options: Annotated[schemas.CompareOptions, Query()]
-) -> Json:
+) -> Response:
     """Lay a file, or the stored shape `source`, on the stored shape `id`."""
     verification = Verification(None, options.tolerance, options.allow_scale)
-    async with exchange(request) as current:
+    async with request_context(request) as current:
         library, collection = await look_up(request, name)
-        source, _ = await _source(request, current, options, options.source)
-        work = partial(
-            searching.compare_with, library, collection, source, id, verification, current.timings
-        )
-        return Json(await current.run(LENGTHY, lambda: work().answer(options.deviations)))
+        source = await _source(request, current, options, options.source)
+        arguments = library, collection, source, id, verification, options.deviations
+        return await current.answer(await to_thread(searching.comparison, *arguments))
 
 
 async def _source(
-    request: Request, current: Exchange, options: ReadOptions, id: str | None
-) -> tuple[Upload | str, int]:
+    request: Request, current: RequestContext, options: ReadQuery, id: str | None
+) -> Upload | str:
     if not id:
-        upload = await current.upload(options.format, options.units)
-        return upload, len(upload.data)
+        return await current.body.upload(options.reading())
     if int(request.headers.get("content-length", 0)):
         raise InputError("The request names a stored shape and also has a body. Give only one.")
-    return id, 0
+    return id
 
 
 def _vector(source: Upload | str, model: str | None) -> Vector | None:

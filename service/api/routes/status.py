@@ -1,23 +1,33 @@
 """The routes that tell of the service itself."""
 
 import asyncio
+from typing import Literal
 
 from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
 from starlette.responses import PlainTextResponse
+from typing_extensions import TypedDict
 
+from ....model.runtime.bundle import ModelCard
 from ..responses import Json
-from ..schemas.shapes import Health, Models
 
 router = APIRouter(tags=["service"])
+
+
+class Models(TypedDict):
+    models: list[ModelCard]
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
 
 
 @router.get("/v1/models", response_model=Models)
 async def models(request: Request) -> Json:
     """The loaded bundles. The first that does a task is the default for it."""
-    return Json(
-        {"models": [model.describe() for model in request.app.state.engine.models.values()]}
-    )
+    engine = request.app.state.engine
+    return Json({"models": [bundle.card(engine.device) for bundle in engine.bundles.values()]})
 
 
 @router.get("/livez")
@@ -28,7 +38,7 @@ async def live() -> Health:
 
 @router.get("/readyz")
 async def ready(request: Request) -> Health:
-    """The store answers. The port opens only once every model has answered a trial shape."""
+    """The store answers. The port opens only once the first model has answered a trial shape."""
     if library := request.app.state.library:
         await asyncio.to_thread(library.store.check)
     return Health()

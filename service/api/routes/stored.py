@@ -9,13 +9,14 @@ from pydantic_core import from_json
 from starlette.responses import Response
 
 from ....model.errors import InputError
+from ....model.sources import ReadOptions
 from ...collections.checks import check_id, check_object, parse_object
 from ...collections.library import answer
 from ...engine.upload import JSON, Upload
 from ...errors import NotFoundError, problem_of
 from ..collection_access import attachment, collections_router, library_of, look_up
 from ..openapi import METADATA, SHAPE_TO_STORE, SHAPES_TO_STORE, answers
-from ..request_context import exchange
+from ..request_context import request_context
 from ..responses import Json
 from ..schemas import collections as schemas
 
@@ -48,16 +49,16 @@ async def put_shapes(request: Request, name: str, options: _Put) -> Json:
     and a bad file gets its own `error`.
     """
     library = library_of(request)
-    async with exchange(request) as current:
+    async with request_context(request) as current:
         await to_thread(library.catalogue.find, name)  # without a store, keep off the engine
-        uploads = await current.uploads(options.format, options.units)
-        ids = _one_each(current.fields.get("ids"), "ids", uploads) or [u.name for u in uploads]
+        uploads = await current.body.uploads(options.reading())
+        ids = _one_each(current.body.fields.get("ids"), "ids", uploads) or [u.name for u in uploads]
         if not all(isinstance(id, str) for id in ids) or len(set(ids)) < len(ids):
             raise InputError(
                 "Each file needs an id of its own. Send a form whose files' names differ, or "
                 "whose field `ids` is a JSON list of strings."
             )
-        text = _one_of(options.metadata, current.fields.get("metadata"))
+        text = _one_of(options.metadata, current.body.fields.get("metadata"))
         if text and text.lstrip().startswith("["):
             metadata = _one_each(text, "metadata", uploads)
         else:
@@ -66,32 +67,36 @@ async def put_shapes(request: Request, name: str, options: _Put) -> Json:
         def result(id: str, upload: Upload, given: Any) -> dict[str, Any]:
             try:
                 given = check_object({} if given is None else given, "metadata")
-                return library.put(name, id, upload, given, current.timings, **options.of_storing())
+                return library.put(
+                    name, id, upload, given, current.dispatcher, **options.of_storing()
+                )
             except InputError as error:
                 return {"id": id, "error": problem_of(error)}
 
         jobs = [
-            (len(upload.data), partial(result, id, upload, given))
+            partial(result, id, upload, given)
             for id, upload, given in zip(ids, uploads, metadata, strict=True)
         ]
-        return Json({"results": await current.run_all(jobs)})
+        return Json({"results": await current.call_all(jobs)})
 
 
 @router.put(_SHAPE, response_model=schemas.StoredShape, openapi_extra=SHAPE_TO_STORE)
 async def put_shape(request: Request, name: str, id: str, options: _Put) -> Json:
     """Store a shape, in place of any with that id. It makes the collection if there is none."""
     library, id = library_of(request), check_id(id)
-    async with exchange(request) as current:
+    async with request_context(request) as current:
         await to_thread(library.catalogue.find, name)
-        upload = await current.upload(options.format, options.units)
+        upload = await current.body.upload(options.reading())
 
         def put() -> dict[str, Any]:
-            text = _one_of(options.metadata, current.fields.get("metadata"))
+            text = _one_of(options.metadata, current.body.fields.get("metadata"))
             metadata = _one_of(text and parse_object(text, "metadata"), upload.json_key("metadata"))
             metadata = check_object({} if metadata is None else metadata, "metadata")
-            return library.put(name, id, upload, metadata, current.timings, **options.of_storing())
+            return library.put(
+                name, id, upload, metadata, current.dispatcher, **options.of_storing()
+            )
 
-        return Json(await current.run(len(upload.data), put))
+        return Json(await current.call(put))
 
 
 @router.get(_SHAPE, response_model=schemas.StoredShapeWithVector)
@@ -107,8 +112,8 @@ async def get_shape(request: Request, name: str, id: str, vector: bool = False) 
 async def set_metadata(request: Request, name: str, id: str) -> Json:
     """Replace all of the shape's metadata."""
     library, collection = await look_up(request, name)
-    async with exchange(request) as current:
-        body = await current.upload(JSON, None)
+    async with request_context(request) as current:
+        body = await current.body.upload(ReadOptions(JSON))
         given = await to_thread(body.json_key, "metadata")
         metadata = check_object(given, "body's `metadata`")
         record = await to_thread(library.store.set_metadata, collection, id, metadata)
@@ -134,8 +139,9 @@ async def get_thumbnail(request: Request, name: str, id: str) -> Response:
 async def get_file(request: Request, name: str, id: str) -> Response:
     """The upload, byte for byte."""
     library, collection = await look_up(request, name)
-    async with exchange(request) as current:
-        current.reserve((await to_thread(library.store.get, collection, id)).record.file.bytes)
+    async with request_context(request) as current:
+        record = (await to_thread(library.store.get, collection, id)).record
+        current.ticket.grow_to(size=record.file.bytes)
         entry = await to_thread(library.store.get, collection, id, "file")
     if "file" not in entry.parts:
         raise NotFoundError(f"The file of {id!r} was not kept. Store it again with keep_file=true.")

@@ -4,14 +4,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ....model.geometry.summary import Summary
 from ....model.shape import Unit
 from ...collections.checks import parse_object
-from ...collections.jobs.queue import Kind, Status
 from ...collections.searching import CANDIDATES, Conditions
 from ...collections.store.filters import Filter
+from ...collections.store.job_queue import Kind, Status
 from ...errors import Problem
-from ..routes import comparing
-from .shapes import Answer, ReadOptions, ShapeSummary
+from . import comparing
+from .reading import ReadQuery
 
 MAX_RESULTS, MAX_CANDIDATES = 1000, 256
 
@@ -22,7 +23,7 @@ class CreateOptions(BaseModel):
     keep_files: bool | None = Field(None, description="Keep each uploaded file. Default: true.")
 
 
-class PutOptions(ReadOptions):
+class PutOptions(ReadQuery):
     metadata: str | None = Field(None, description="A JSON object.")
     model: str | None = Field(None, description="For a new collection: a name from /v1/models.")
     keep_file: bool | None = Field(None, description="Overrides the collection's `keep_files`.")
@@ -66,7 +67,7 @@ class MatchOptions(BaseModel):
     allow_scale: bool = Field(True, description="A copy of any size is `scaled`.")
 
 
-class SearchOptions(FilterOptions, MatchOptions, ReadOptions):
+class SearchOptions(FilterOptions, MatchOptions, ReadQuery):
     k: int = Field(10, ge=1, le=MAX_RESULTS, description="Results to return.")
     id: str | None = Field(None, description="Search by this stored shape, and send no body.")
     model: str | None = Field(None, description="Refuse unless the collection's model is this.")
@@ -108,8 +109,10 @@ class StoredFile(BaseModel):
     origin: str | None
 
 
-class StoredShape(Answer):
+class StoredShape(BaseModel):
     id: str
+    model: str
+    shape: Summary
     metadata: dict[str, Any]
     file: StoredFile
     stored: str = Field(description="When, in ISO 8601.")
@@ -138,7 +141,7 @@ class Hit(BaseModel):
     id: str
     score: float = Field(description="The cosine between the embeddings.")
     metadata: dict[str, Any]
-    shape: ShapeSummary
+    shape: Summary
     comparison: comparing.Comparison | None = Field(
         None, description="With `verify`: the query onto this."
     )
@@ -147,7 +150,7 @@ class Hit(BaseModel):
 class Hits(BaseModel):
     results: list[Hit] = Field(description="Best first.")
     model: str
-    shape: ShapeSummary | None = Field(None, description="The query, unless it was a vector.")
+    shape: Summary | None = Field(None, description="The query, unless it was a vector.")
 
 
 class Duplicate(BaseModel):

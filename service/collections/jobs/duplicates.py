@@ -1,63 +1,47 @@
 """The job that groups a collection's duplicates, and its reports."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from ....model.matching import Surface
+from ....model.errors import InputError
 from ....model.matching.duplicates.descriptors import METHOD
-from ....model.matching.duplicates.grouping import Group, Key, Member, find_duplicates
+from ....model.matching.duplicates.grouping import Criteria, Group
 from ... import reports
+from ...engine.dispatcher import Dispatcher
+from ...engine.upload import Stored
 from ...errors import ConflictError, NotFoundError
+from ..duplicates import find_duplicates, pictures
+from ..library import Library
 from ..store.database import Database
+from ..store.job_queue import Job
 from ..store.records import Collection
 from ..store.store import Store
-from .queue import Job
-from .runner import Progress
-
-if TYPE_CHECKING:
-    from ..library import Library
 
 _SAVE_EVERY = 2.0  # seconds
 
 
-def run(library: "Library", job: Job, progress: Progress) -> bytes:
-    """It covers the shapes that are there when it begins. Each counts twice in its progress."""
-    store = library.store
+def run(library: Library, job: Job, progress: Callable[[int, int], object]) -> bytes:
+    """It covers the shapes that are there when it begins."""
+    store, dispatcher = library.store, Dispatcher(library.engine, background=True)
     with store.database.reading() as transaction:
         collection = store.catalogue.current(transaction, job.collection)
         rows = dict(
             transaction.rows("SELECT id, key FROM shapes WHERE collection = ?", [job.collection])
         )
-
-    def fetch(id: str) -> Surface | None:
-        data = store.part(rows[id], "surface")
-        return Surface.from_bytes(data) if data else None
-
+    criteria = Criteria(units=collection.units or "mm", **job.options)
     with _Notes(store.database, collection) as notes:
-        keys = {}
-        for done, (id, row) in enumerate(rows.items(), 1):
-            label = f"{row} {METHOD}"
-            if notes.get(label) is None and (surface := fetch(id)):
-                notes[label] = Key.of(surface).to_bytes().hex()
-            if note := notes.get(label):
-                keys[id] = Key.from_bytes(bytes.fromhex(note))
-            progress(done, 2 * len(rows))
-        groups = find_duplicates(
-            keys,
-            fetch,
-            units=collection.units,
-            cache=notes,
-            progress=lambda done, _: progress(len(rows) + done, 2 * len(rows)),
-            **job.options,
-        )
+        groups, count = find_duplicates(dispatcher, _Shapes(store, rows, notes), criteria, progress)
         notes.forget_unused()
-    body = {"job": job.id, "shapes": len(keys), "groups": reports.as_json(groups)}
+    body = {"job": job.id, "shapes": count, "groups": [group.answer() for group in groups]}
     return json.dumps(body).encode()
 
 
-def report(store: Store, collection: Collection, job_id: int | None, format: str) -> bytes | str:
+def report(
+    store: Store, collection: Collection, job_id: int | None, format: str, dispatcher: Dispatcher
+) -> bytes | str:
     jobs = store.jobs.all(collection) if job_id is None else [store.jobs.get(collection, job_id)]
     job = next((job for job in jobs if (job.kind, job.status) == ("duplicates", "done")), None)
     if not (result := job and store.jobs.result(job)):
@@ -73,26 +57,36 @@ def report(store: Store, collection: Collection, job_id: int | None, format: str
     if format == "json":
         return result
     body = json.loads(result)
-    groups = groups_of(body)
+    groups = [*map(Group.of, body["groups"])]
     if format == "csv":
         return reports.as_csv(groups)
-    fetch = partial(_surface, store, collection)
-    return reports.as_html(groups, body["shapes"], fetch, collection.name or "")
+    draw = pictures(dispatcher, partial(_sample, store, collection), reports.PICTURE_SIZE)
+    return reports.as_html(groups, body["shapes"], draw, collection.name or "")
 
 
-def groups_of(body: dict) -> list[Group]:
-    """From the JSON report."""
-    return [
-        Group(**group | {"members": [Member(**member) for member in group["members"]]})
-        for group in body["groups"]
-    ]
-
-
-def _surface(store: Store, collection: Collection, id: str) -> Surface | None:
+def _sample(store: Store, collection: Collection, id: str) -> Stored | InputError:
     try:
-        return Surface.from_bytes(store.get(collection, id, "surface").parts["surface"])
-    except NotFoundError:
-        return None
+        return Stored(store.get(collection, id, "surface").parts["surface"])
+    except NotFoundError as error:
+        return InputError(str(error))
+
+
+class _Shapes:
+    def __init__(self, store: Store, rows: dict[str, int], notes: "_Notes") -> None:
+        self._store, self._rows, self.names, self.outcomes = store, rows, [*rows], notes
+
+    def input(self, name: str) -> Stored | InputError:
+        data = self._store.part(self._rows[name], "surface")
+        return Stored(data) if data else InputError("It has just been deleted.")
+
+    def known_key(self, name: str) -> bytes | None:
+        return bytes.fromhex(self.outcomes.get(f"{self._rows[name]} {METHOD}") or "")
+
+    def remember(self, name: str, key: bytes, sample: bytes | None) -> None:
+        self.outcomes[f"{self._rows[name]} {METHOD}"] = key.hex()
+
+    def failed(self, name: str, error: InputError) -> None:
+        """It is left out of the report's count."""
 
 
 class _Notes:

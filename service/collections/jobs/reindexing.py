@@ -1,25 +1,21 @@
 """The job that embeds a collection with another model, beside its vectors, and then swaps them."""
 
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 
-from ....model.answers import Analysis
 from ....model.errors import InputError
-from ....model.preparation import prepare
+from ...engine.dispatcher import Dispatcher
+from ...engine.tasks.storing import Describe
 from ...errors import ConflictError, NotFoundError, StaleError
-from ...metrics import Timings
-from ..embedding import LENGTHY
+from ..library import Library
+from ..store.job_queue import Job
 from ..store.records import Collection, Space
-from .queue import Job
-from .runner import Progress
 
-if TYPE_CHECKING:
-    from ..library import Library
+Progress = Callable[[int, int], object]
 
 
-def run(library: "Library", job: Job, progress: Progress) -> None:
+def run(library: Library, job: Job, progress: Progress) -> None:
     """What has been embedded is stored as it goes, so a second attempt goes on from there."""
     while True:
         with library.store.database.reading() as transaction:
@@ -35,34 +31,29 @@ def run(library: "Library", job: Job, progress: Progress) -> None:
             continue
 
 
-def _fill(library: "Library", collection: Collection, space: Space, progress: Progress) -> None:
-    store, engine, after = library.store, library.engine, ""
+def _fill(library: Library, collection: Collection, space: Space, progress: Progress) -> None:
+    store, after, models = library.store, "", library.models.of(space)
+    dispatcher, gone = Dispatcher(library.engine, background=True), InputError()
+
+    def task(id: str) -> Describe | InputError:
+        try:
+            return Describe(library.stored(collection, id), models)
+        except NotFoundError:
+            return gone
+
     done = store.filled(space)
     progress(done, collection.count)
     while shapes := store.lacking(collection, space, after):
         vectors: dict[int, np.ndarray] = {}
-        for start in range(0, len(shapes), engine.settings.workers):  # requests get their turns
-            futures = {
-                key: engine.submit(LENGTHY, partial(_vector, library, collection, space, id))
-                for key, id in shapes[start : start + engine.settings.workers]
-            }
-            vectors |= {key: v for key, f in futures.items() if (v := f.result()) is not None}
+        results = dispatcher.map((task(id) for _, id in shapes))
+        for (key, id), result in zip(shapes, results, strict=True):
+            if not isinstance(result, InputError):
+                vectors[key] = result.vectors[space.hash]
+            elif result is not gone:
+                raise InputError(
+                    f"The new model cannot embed {id!r}: {result} Delete or replace that shape, "
+                    "and start the reindex again; it goes on from here."
+                )
         store.fill(collection, space, vectors)
         done, after = done + len(shapes), shapes[-1][1]
         progress(done, max(done, collection.count))
-
-
-def _vector(library: "Library", collection: Collection, space: Space, id: str) -> np.ndarray | None:
-    model, timings = library.pinned.model(space), Timings()
-    then = partial(prepare, settings=model.manifest.geometry)
-    try:
-        prepared = library.shape(collection, id, timings, then)
-    except NotFoundError:
-        return None
-    except InputError as error:
-        raise InputError(
-            f"The new model cannot embed {id!r}: {error} Delete or replace that shape, and start "
-            "the reindex again; it goes on from here."
-        ) from error
-    inference = library.engine.infer(model, prepared.views, timings)
-    return Analysis(model.manifest, prepared.summary, inference).vector()

@@ -1,18 +1,20 @@
 """The thread that takes up jobs, one at a time, and sweeps the store between them."""
 
 import threading
-from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from time import monotonic
+from typing import Self
 
 from ....model.errors import AnyposeError
 from ...errors import FullError, UnavailableError, problem, problem_of
 from ...logs import log
-from ..store.store import Store
-from .queue import Job, Kind
+from ..library import Library
+from ..store.job_queue import Job
+from . import duplicates, reindexing
 
 _POLL, _RENEW, _SWEEP = 1.0, 1.0, 60.0  # seconds
+_WORK = {"duplicates": duplicates.run, "reindex": reindexing.run}
 
 
 class _LostError(Exception):
@@ -33,20 +35,19 @@ class Progress:
 
 
 class Runner:
-    def __init__(
-        self, store: Store, work: Mapping[Kind, Callable[[Job, Progress], bytes | None]]
-    ) -> None:
-        self._store, self._work = store, work
-        self._woken, self._stopping = threading.Event(), False
+    def __init__(self, library: Library) -> None:
+        self._library, self._store, self._woken = library, library.store, library.has_work
+        self._stopping = False
+        if not library.engine.settings.database_url:
+            self._store.jobs.free_all()
         self._progress, self._sweep_at = Progress(), 0.0
         self._thread = threading.Thread(target=self._loop, name="jobs", daemon=True)
         self._thread.start()
 
-    def wake(self) -> None:
-        self._sweep_at = 0.0
-        self._woken.set()
+    def __enter__(self) -> Self:
+        return self
 
-    def stop(self) -> None:
+    def __exit__(self, *_: object) -> None:
         """The job in hand goes back to the queue."""
         self._stopping = True
         self._progress.ended.set()
@@ -61,13 +62,14 @@ class Runner:
                     self._store.sweep()
                 if job := self._store.jobs.take():
                     self._run(job)
-                    self.wake()
+                    self._woken.set()
             except (UnavailableError, FullError):
                 pass  # requests tell of it, and the job is taken up again when its lease ends
             except Exception:
                 log.exception("The job runner failed")
-            self._woken.wait(_POLL)
-            self._woken.clear()
+            if self._woken.wait(_POLL):
+                self._woken.clear()
+                self._sweep_at = 0.0
 
     def _run(self, job: Job) -> None:
         jobs, progress = self._store.jobs, Progress()
@@ -76,7 +78,7 @@ class Runner:
         try:
             if self._stopping:
                 raise _LostError
-            result = self._work[job.kind](job, progress)
+            result = _WORK[job.kind](self._library, job, progress)
             jobs.renew(job, progress.done, progress.total)
             jobs.end(job, result)
         except (_LostError, CancelledError):

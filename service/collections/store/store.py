@@ -12,10 +12,10 @@ from ....model.shape import METRES
 from ...errors import NotFoundError, StaleError
 from ..checks import check_id, check_text
 from ..index.inverted_lists import EXACT_UP_TO, Index
-from ..jobs.queue import Jobs
 from .catalogue import Catalogue, retried
 from .database import Database, Transaction, among
 from .filters import Filter, facts
+from .job_queue import Jobs
 from .records import Collection, Entry, File, Hit, Record, Space
 
 _PIECE = 8 << 20  # neither database takes a value of 1 GiB

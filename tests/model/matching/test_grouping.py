@@ -4,7 +4,17 @@ from solids import bolt, bracket, placed, pose, scan, split
 
 from anypose.model.matching import Surface
 from anypose.model.matching.duplicates import grouping
-from anypose.model.matching.duplicates.grouping import Key, find_duplicates
+from anypose.model.matching.duplicates.descriptors import Key
+
+
+def find_duplicates(keys, fetch, cache=None, progress=lambda *_: None, **options):
+    criteria = grouping.Criteria(**options)
+
+    def judge_all(pairs):
+        for source, target in (map(fetch, pair) for pair in pairs):
+            yield source and target and grouping.judge(source, target, criteria)
+
+    return grouping.group(keys, judge_all, criteria, cache, progress)
 
 
 def library(shapes):
@@ -68,7 +78,7 @@ def test_a_stopped_search_resumes_from_its_cache(comparisons):
     cache = {}
 
     def stop(done, total):
-        if (done, total) == (4, 6):
+        if len(comparisons) == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -91,3 +101,14 @@ def test_neighbours_are_exact_as_the_set_grows():
         expected = np.linalg.norm(points[:count] - point, axis=1).argsort()[:4]
         assert [index for index, _ in neighbours.near(point)] == expected.tolist()
         neighbours.add(point)
+        neighbours.plant()
+
+
+def test_guessing_ahead_gives_the_groups_of_one_pair_at_a_time(monkeypatch):
+    keys, fetch = library(
+        {f"{i:02}": bracket(thickness=6 + 0.15 * (i * 7 % 10)) for i in range(12)}
+    )
+    options = {"tolerance": 0.2, "allow_scale": False, "cache": {}}
+    ahead = find_duplicates(keys, fetch, **options)
+    monkeypatch.setattr(grouping, "_WINDOW", 1)
+    assert find_duplicates(keys, fetch, **options) == ahead

@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 
 from anypose.model.runtime.bundle import DEFAULT_BUNDLE, PRETRAINED
 from anypose.service.cli import app
-from anypose.service.collections.jobs import reindexing
+from anypose.service.collections.library import Library
 from anypose.service.collections.store.store import Store
 from anypose.service.errors import FullError, SetupError
 
@@ -186,15 +186,15 @@ def test_a_collection_keeps_its_model_until_a_reindex_that_resumes(
         before = client.post(f"{PARTS}/search?k=3", content=chair).json()
     shutil.rmtree(other_bundle)
 
-    embedded, stopping, embed = [], threading.Event(), reindexing._vector
+    embedded, stopping, stored = [], threading.Event(), Library.stored
 
     def watched(*arguments):
         embedded.append(arguments[-1])
         if arguments[-1] == "n33.npy":
             stopping.wait(30)
-        return embed(*arguments)
+        return stored(*arguments)
 
-    monkeypatch.setattr(reindexing, "_vector", watched)
+    monkeypatch.setattr(Library, "stored", watched)
     with app_client(data_dir=data_dir) as client:
         assert client.post(f"{PARTS}/search?k=3", content=chair).json() == before
         vector = client.post("/v1/embed", content=chair).json()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from entries import PIN, entry, vectors
 
-from anypose.service.collections.jobs import queue
+from anypose.service.collections.store import job_queue
 from anypose.service.collections.store.filters import Filter
 from anypose.service.collections.store.records import Pin
 from anypose.service.collections.store.store import Store
@@ -207,9 +207,9 @@ def test_a_job_passes_on_when_its_holder_dies(store, parts, monkeypatch):
             return store.jobs.add(transaction, parts.key, "duplicates", tolerance=1)
 
     assert add() == add()
-    monkeypatch.setattr(queue, "LEASE", -1)
+    monkeypatch.setattr(job_queue, "LEASE", -1)
     dead = store.jobs.take()
-    monkeypatch.setattr(queue, "LEASE", 60)
+    monkeypatch.setattr(job_queue, "LEASE", 60)
     heir = store.jobs.take()
     assert heir.id == dead.id and store.jobs.take() is None
     assert store.jobs.renew(heir, 1, 2) and not store.jobs.renew(dead, 2, 2)
@@ -217,7 +217,7 @@ def test_a_job_passes_on_when_its_holder_dies(store, parts, monkeypatch):
     store.jobs.end(dead, b"dead")
     assert store.jobs.result(heir) == b"heir"
 
-    monkeypatch.setattr(queue, "LEASE", -1)
+    monkeypatch.setattr(job_queue, "LEASE", -1)
     fatal = add()
     assert sum(store.jobs.take() is not None for _ in range(9)) == 5
     assert "died" in store.jobs.get(parts, fatal.id).error["detail"]

@@ -22,7 +22,7 @@ def test_those_who_wait_share_the_next_batch_and_get_their_own_rows():
         gate.wait()
         return echo(views)
 
-    batcher = Batcher(run, slots=1, most=6)
+    batcher = Batcher(run, most=6)
     with ThreadPoolExecutor(6) as pool:
         calls = [pool.submit(batcher.infer, [0, 100])]
         wait_for(lambda: sizes)
@@ -33,26 +33,25 @@ def test_those_who_wait_share_the_next_batch_and_get_their_own_rows():
     assert sizes == [2, 6, 4]
 
 
-def test_many_threads_on_few_slots():
-    batcher = Batcher(echo, slots=2, most=3)
+def test_many_threads():
+    batcher = Batcher(echo, most=3)
     with ThreadPoolExecutor(16) as pool:
         answers = pool.map(lambda i: batcher.infer([i]).scores.item(), range(2000))
         assert list(answers) == list(range(2000))
 
 
-def test_a_failed_batch_frees_its_slot():
-    batcher = Batcher(lambda views: echo([1 / views[0]]), slots=1, most=4)
+def test_a_failed_batch_frees_the_gpu():
+    batcher = Batcher(lambda views: echo([1 / views[0]]), most=4)
     with pytest.raises(RuntimeError):
         batcher.infer([0])
     assert batcher.infer([4]).scores.item() == 0.25
 
 
 def test_room_is_held_until_running_work_ends():
-    admission, running, queued = Admission(4, 100), Future(), Future()
-    running.set_running_or_notify_cancel()
-    with Ticket(admission) as ticket:
-        ticket.grow_to(2, 60)
-        ticket.work += [running, queued]
-    assert queued.cancelled() and (admission.shapes, admission.bytes) == (2, 60)
+    admission, running = Admission(4, 100, 100), Future()
+    ticket = Ticket(admission)
+    ticket.grow_to(2, 60)
+    ticket.release([running])
+    assert (admission.shapes, admission.bytes) == (2, 60)
     running.set_result(None)
     assert (admission.shapes, admission.bytes) == (0, 0)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...errors import NotFoundError, Problem, problem
-from ..store.database import Database, Transaction
-from ..store.records import Collection, timestamp
+from .database import Database, Transaction
+from .records import Collection, timestamp
 
 Kind = Literal["duplicates", "reindex"]
 Status = Literal["queued", "running", "done", "failed"]

@@ -1,0 +1,5 @@
+"""Routes."""
+
+from ..routing import shapes_router
+
+router = shapes_router()

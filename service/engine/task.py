@@ -1,0 +1,106 @@
+"""A task is plain data that says what is wanted. A worker runs it in its workspace."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from time import perf_counter
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic_core import to_json
+
+from ...model.geometry.patches import Patches
+from ...model.limits import Limits
+from ...model.matching import Surface
+from ...model.pipeline import Model, Network
+from ...model.runtime.bundle import Bundle
+from ...model.runtime.resources import Device
+from ...model.runtime.session import Inference
+from ...model.shape import Shape
+from ..metrics import Timings
+from .upload import Input, Stored
+
+Result = TypeVar("Result")
+_Given = TypeVar("_Given", covariant=True)
+
+_HELD_SURFACES, _HELD_BYTES = 32, 2 << 20  # the second is for each one's input
+
+
+class Task(Generic[_Given]):
+    """A subclass is a frozen dataclass of uploads, bundles, options and arrays: no functions."""
+
+    lengthy: ClassVar[bool] = False  # it may take long, however small its input is
+
+    def run(self, workspace: "Workspace") -> _Given:
+        raise NotImplementedError
+
+    def inputs(self) -> list[Input]:
+        return [value for value in vars(self).values() if isinstance(value, Input)]
+
+    def size(self) -> int:
+        return sum(each.size for each in self.inputs())
+
+    def is_lengthy(self) -> bool:
+        return self.lengthy
+
+
+@dataclass(frozen=True)
+class AsJson(Task[bytes]):
+    """Another task's answer, encoded where that holds up no other request."""
+
+    task: Task[Any]
+
+    def run(self, workspace: "Workspace") -> bytes:
+        return to_json(self.task.run(workspace))
+
+    def inputs(self) -> list[Input]:
+        return self.task.inputs()
+
+    def is_lengthy(self) -> bool:
+        return self.task.is_lengthy()
+
+
+class Workspace:
+    """One process's limits and loaded models. It runs one task at a time."""
+
+    def __init__(self, limits: Limits, network: Callable[[Bundle], Device | Network]) -> None:
+        self.limits, self._network = limits, network
+        self.timings = Timings()
+        self._models: dict[str, Model] = {}
+        self._held_surface = lru_cache(_HELD_SURFACES)(self._surface)
+
+    def run(self, task: Task[Result]) -> tuple[Result, Timings]:
+        """All time that the task gives to no other stage counts as geometry."""
+        self.timings, start = Timings(), perf_counter()
+        result = task.run(self)
+        self.timings["geometry"] = perf_counter() - start - sum(self.timings.values())
+        return result, self.timings
+
+    def read(self, input: Input) -> Shape:
+        with self.timings.stage("read"):
+            return input.read(self.limits)
+
+    def surface(self, input: Input) -> Surface:
+        """Recent small ones are kept, with their search trees."""
+        return (self._held_surface if input.size <= _HELD_BYTES else self._surface)(input)
+
+    def model(self, bundle: Bundle) -> Model:
+        """Loaded when first wanted."""
+        if bundle.key not in self._models:
+            model = Model(bundle, self._network(bundle))
+            model.session = _Timed(model.session, self)
+            self._models[bundle.key] = model
+        return self._models[bundle.key]
+
+    def _surface(self, input: Input) -> Surface:
+        if isinstance(input, Stored) and not input.file:
+            return Surface.from_bytes(input.sample)
+        return Surface.of(self.read(input))
+
+
+class _Timed:
+    def __init__(self, network: Network, workspace: Workspace) -> None:
+        self.device, self._network, self._workspace = network.device, network, workspace
+
+    def run(self, shapes: Sequence[Patches]) -> Inference:
+        with self._workspace.timings.stage("network"):
+            return self._network.run(shapes)

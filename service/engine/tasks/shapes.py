@@ -1,0 +1,92 @@
+"""The tasks that answer about one object."""
+
+from dataclasses import dataclass
+
+from ....model import formats, preparation
+from ....model.answers import Classification, Embedding, Parts
+from ....model.render import pictures
+from ....model.render.painting import Painting, paint
+from ....model.render.preview import preview
+from ....model.runtime.bundle import Bundle
+from ..task import Task, Workspace
+from ..upload import Input
+
+
+def warm_up() -> None:
+    formats.warm_up()
+    preparation.warm_up(Bundle.open().manifest.geometry)
+    pictures.warm_up()
+
+
+@dataclass(frozen=True)
+class Load(Task[int]):
+    """Load a model, and give the width of its embeddings."""
+
+    model: Bundle
+
+    def run(self, workspace: Workspace) -> int:
+        formats.warm_up()
+        return workspace.model(self.model).width
+
+
+@dataclass(frozen=True)
+class Classify(Task[Classification]):
+    input: Input
+    model: Bundle
+    views: int = 1
+    top_k: int = 5
+    explain: bool = False
+
+    def run(self, workspace: Workspace) -> Classification:
+        model, shape = workspace.model(self.model), workspace.read(self.input)
+        return model.classify(shape, self.top_k, self.explain, views=self.views)
+
+
+@dataclass(frozen=True)
+class Embed(Task[Embedding]):
+    input: Input
+    model: Bundle
+    views: int = 1
+
+    def run(self, workspace: Workspace) -> Embedding:
+        return workspace.model(self.model).embed(workspace.read(self.input), views=self.views)
+
+
+@dataclass(frozen=True)
+class Segment(Task[Parts]):
+    input: Input
+    model: Bundle
+    views: int = 1
+    category: str | None = None
+
+    def run(self, workspace: Workspace) -> Parts:
+        model, shape = workspace.model(self.model), workspace.read(self.input)
+        return model.segment(shape, self.category, views=self.views)
+
+
+@dataclass(frozen=True)
+class Paint(Task[tuple[Parts, bytes]]):
+    """Segment it, and also give a coloured file."""
+
+    input: Input
+    model: Bundle
+    views: int = 1
+    category: str | None = None
+    output: Painting = "ply"
+
+    lengthy = True
+
+    def run(self, workspace: Workspace) -> tuple[Parts, bytes]:
+        model, shape = workspace.model(self.model), workspace.read(self.input)
+        analysis = model.analyse(shape, views=self.views, whole=True)
+        category, parts = analysis.parts(self.category)
+        return analysis.describe(category, parts), paint(parts, self.output)
+
+
+@dataclass(frozen=True)
+class Preview(Task[bytes]):
+    input: Input
+    limit: int
+
+    def run(self, workspace: Workspace) -> bytes:
+        return preview(workspace.read(self.input), self.limit)

@@ -30,7 +30,8 @@ _AT_REST = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
 
-def read(data: bytes, format: str, limits: Limits) -> Shape:
+def read(data: bytes, format: str, limits: Limits, scale: float = 1.0) -> Shape:
+    """`scale` takes the coordinates to metres."""
     tree, binary = parse(data)
     if not str(tree.get("asset", {}).get("version", "")).startswith("2"):
         raise InputError("The file is not glTF 2. Export it again as glTF 2.0.")
@@ -41,7 +42,10 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
                 "it without that; Draco and meshopt are the compressions that can be read."
             )
     document = _Document(tree, Arrays(tree, binary, limits), limits)
-    return flatten(document.root(), document.node, format, "m", limits)
+    root = document.root()
+    if scale != 1:
+        root.children = [(key, np.diag([scale] * 3 + [1]) @ pose) for key, pose in root.children]
+    return flatten(root, document.node, format, "m", limits)
 
 
 def count_primitives(data: bytes) -> int:

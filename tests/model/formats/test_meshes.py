@@ -99,8 +99,6 @@ def test_ply_strips():
 def test_a_huge_count_is_refused_from_the_header():
     with pytest.raises(LimitError):
         read(ply(BOX).replace(b"vertex 8", b"vertex 99999999999"))
-    with pytest.raises(LimitError):
-        read(bytes(80) + struct.pack("<I", 2**31), format="stl")
 
 
 def test_obj_relative_indices_across_objects():
@@ -163,3 +161,48 @@ def test_text_stl_in_its_dialects():
     assert area(read(writers.text_stl(CUBE, QUADS))) == 6
     with pytest.raises(InputError, match="fewer than three"):
         read(data.replace(b"  vertex 0.0 0.0 1.0\n", b"", 1))
+
+
+def counted(data, count):
+    return data[:80] + struct.pack("<I", count) + data[84:]
+
+
+NOISE = np.random.default_rng(0).bytes(5000)
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [b"written by an exporter; " * 5, b"0.5 1.25 2\n" * 10, NOISE[:50], NOISE, b"\xff" * 100],
+)
+def test_binary_stl_with_trailing_bytes(tail):
+    shape = read(writers.stl(BOX, TRIANGLES) + tail, format="stl")
+    np.testing.assert_array_equal(shape.points, BOX[TRIANGLES.ravel()])
+
+
+@pytest.mark.parametrize("tail", [b"", b"\r\n", bytes(300)])
+def test_binary_stl_with_a_count_of_zero(tail):
+    shape = read(counted(writers.stl(BOX, TRIANGLES, b"solid a"), 0) + tail, format="stl")
+    np.testing.assert_array_equal(shape.points, BOX[TRIANGLES.ravel()])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda data: data[:-50], "cut off"),
+        (lambda data: counted(data, 0)[:-20], "cut off"),
+        (lambda data: counted(data, 2**31), "cut off"),
+        (lambda data: data + data, "more data"),
+        (lambda data: NOISE, "damaged"),
+        (lambda data: counted(NOISE, 0), "damaged"),
+        (lambda data: counted(NOISE, 12), "damaged"),
+    ],
+)
+def test_binary_stl_that_is_not_whole(change, message):
+    with pytest.raises(InputError, match=message):
+        read(change(writers.stl(BOX, TRIANGLES)), format="stl")
+
+
+def test_text_stl_keeps_the_names_of_its_solids():
+    data = writers.text_stl(CUBE, TRIANGLES)
+    shape = read(data.replace(b"part", b"left hand") + data)
+    assert [(c.name, len(c.faces)) for c in shape.components] == [("left hand", 12), ("part", 12)]

@@ -1,47 +1,67 @@
-"""Running a graph on a GPU: a few batch sizes, each warmed and bound to buffers of its own."""
+"""Running a graph on a GPU: a session for each of a few batch sizes, with buffers of its own."""
 
-import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-_SIZES = (1, 2, 4, 8, 16, 32)
+SIZES = (1, 8, 32)
+_WARM_UP = 3  # runs, after which a CUDA graph has been captured
+
+# A CUDA graph belongs to the thread that captured it, and other work on the GPU spoils a capture.
+_thread = ThreadPoolExecutor(1, "anypose-gpu")
+
+Arrays = Mapping[str, np.ndarray]
 
 
 class BoundSession:
-    """CUDA plans memory and picks kernels anew for each size, so batches are padded to these."""
+    """`sessions` are by batch size, and batches are padded to those. The arrays are one shape's."""
 
     def __init__(
-        self, session: Any, outputs: Sequence[str], example: Mapping[str, np.ndarray], device: str
+        self, sessions: Mapping[int, Any], inputs: Arrays, outputs: Arrays, device: str
+    ) -> None:
+        self._slots = {
+            size: _thread.submit(_Slot, session, size, inputs, outputs, device).result()
+            for size, session in sessions.items()
+        }
+
+    def run(self, inputs: Arrays) -> list[np.ndarray]:
+        count, most, pieces = len(next(iter(inputs.values()))), max(self._slots), []
+        for start in range(0, count, most):
+            rows = np.arange(start, min(start + most, count))
+            size = min(size for size in self._slots if size >= len(rows))
+            padded = {name: values[np.resize(rows, size)] for name, values in inputs.items()}
+            outputs = _thread.submit(self._slots[size].run, padded).result()
+            pieces.append([output[: len(rows)] for output in outputs])
+        return [np.concatenate(output) for output in zip(*pieces, strict=True)]
+
+
+class _Slot:
+    def __init__(
+        self, session: Any, size: int, inputs: Arrays, outputs: Arrays, device: str
     ) -> None:
         from onnxruntime import OrtValue
 
-        self._session, self._lock, self._slots = session, threading.Lock(), {}
-        for size in _SIZES:
-            binding, buffers = session.io_binding(), {}
-            for name, one in example.items():
-                buffers[name] = OrtValue.ortvalue_from_numpy(one.repeat(size, axis=0), device)
-                binding.bind_ortvalue_input(name, buffers[name])
-            for name in outputs:
-                binding.bind_output(name, device)
-            session.run_with_iobinding(binding)
-            self._slots[size] = binding, buffers
+        def buffers(arrays: Arrays) -> dict[str, OrtValue]:
+            return {
+                name: OrtValue.ortvalue_from_numpy(np.zeros_like(one).repeat(size, axis=0), device)
+                for name, one in arrays.items()
+            }
 
-    def run(self, inputs: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        count, most = len(next(iter(inputs.values()))), _SIZES[-1]
-        pieces = [
-            self._run(inputs, np.arange(start, min(start + most, count)))
-            for start in range(0, count, most)
-        ]
-        return [np.concatenate(output) for output in zip(*pieces, strict=True)]
+        self._session, self._binding = session, session.io_binding()
+        self._inputs, self._outputs = buffers(inputs), buffers(outputs)
+        for name, buffer in self._inputs.items():
+            self._binding.bind_ortvalue_input(name, buffer)
+        for name, buffer in self._outputs.items():
+            self._binding.bind_ortvalue_output(name, buffer)
+        for _ in range(_WARM_UP):
+            session.run_with_iobinding(self._binding)
 
-    def _run(self, inputs: Mapping[str, np.ndarray], rows: np.ndarray) -> list[np.ndarray]:
-        size = next(size for size in _SIZES if size >= len(rows))
-        binding, buffers = self._slots[size]
-        with self._lock:
-            for name, buffer in buffers.items():
-                buffer.update_inplace(inputs[name][np.resize(rows, size)])
-            binding.synchronize_inputs()
-            self._session.run_with_iobinding(binding)
-            return [output[: len(rows)].copy() for output in binding.copy_outputs_to_cpu()]
+    def run(self, inputs: Arrays) -> list[np.ndarray]:
+        for name, buffer in self._inputs.items():
+            buffer.update_inplace(inputs[name])
+        self._binding.synchronize_inputs()
+        self._session.run_with_iobinding(self._binding)
+        self._binding.synchronize_outputs()
+        return [buffer.numpy().copy() for buffer in self._outputs.values()]

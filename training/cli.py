@@ -179,6 +179,19 @@ def export_checkpoint(
         print(json.dumps(bundle.manifest.figures, indent=2))
 
 
+@app.command("import")
+def import_(
+    model: Annotated[str, typer.Argument(help="A SigLIP model: its name on the hub, or a folder.")],
+    out: _Out,
+    force: _Force = False,
+) -> None:
+    """Make a bundle that names and finds shapes by any words. Needs the extra `words`."""
+    with _reporting_errors():
+        from .words.importing import import_model
+
+        import_model(model, out, force)
+
+
 @app.command()
 def experiment(
     name: Annotated[

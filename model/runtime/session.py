@@ -54,7 +54,7 @@ class Session:
         self.reason = "it was asked for"  # why it runs there, and in that way
         self.nodes_on_cpu: list[str] = []  # those that CUDA has left to it
         try:
-            self._session = _open(graph, [_CPU])
+            self._session = open_graph(graph, "cpu")
             self._inputs = [each.name for each in self._session.get_inputs()]
             self._outputs = [each.name for each in self._session.get_outputs()]
             expected = self.run([example])
@@ -80,16 +80,7 @@ class Session:
         return Inference(*(outputs.get(name, nothing) for name in Inference._fields))
 
     def _open_cuda(self, graph: bytes, example: Patches, expected: Inference) -> None:
-        if _CUDA not in onnxruntime.get_available_providers():
-            raise DeviceError("this build of ONNX Runtime has no CUDA provider")
-        # A missing library is reported by printing, and the session then quietly uses the CPU.
-        onnxruntime.set_default_logger_severity(_FATAL_ONLY)
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            onnxruntime.preload_dlls()
-            plain = _open_on_cuda(graph, SIZES[0], captured=False)
-        if _CUDA not in plain.get_providers():
-            cause = printed.getvalue().strip().partition("\n")[0]
-            raise DeviceError(cause or "ONNX Runtime could not start its CUDA provider")
+        plain = open_graph(graph, "cuda", SIZES[0])
         try:
             self._bind(graph, example, expected, captured=True)
             self.reason = "CUDA works, with CUDA graphs"
@@ -105,7 +96,7 @@ class Session:
         ]
 
     def _bind(self, graph: bytes, example: Patches, expected: Inference, captured: bool) -> None:
-        sessions = {size: _open_on_cuda(graph, size, captured) for size in SIZES}
+        sessions = {size: open_graph(graph, "cuda", size, captured) for size in SIZES}
         outputs = {name: getattr(expected, name) for name in self._outputs}
         self._bound = BoundSession(sessions, self._feed([example]), outputs, "cuda")
         for size in SIZES:
@@ -117,10 +108,25 @@ class Session:
         return {name: getattr(batch, name) for name in self._inputs}
 
 
-def _open_on_cuda(graph: bytes, size: int, captured: bool) -> onnxruntime.InferenceSession:
+def open_graph(
+    graph: bytes, device: Literal["cuda", "cpu"], size: int = 0, captured: bool = False
+) -> onnxruntime.InferenceSession:
+    """On CUDA, `size` fixes the batch axis, and `captured` asks for a CUDA graph."""
+    if device == "cpu":
+        return _open(graph, [_CPU])
+    if _CUDA not in onnxruntime.get_available_providers():
+        raise DeviceError("this build of ONNX Runtime has no CUDA provider")
     # TF32 keeps 10 bits, which would let pose and batch size show in the answers.
     settings = {"use_tf32": 0, "enable_cuda_graph": int(captured)}
-    return _open(graph, [(_CUDA, settings), _CPU], size)
+    # A missing library is reported by printing, and the session then quietly uses the CPU.
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        onnxruntime.preload_dlls()
+        session = _open(graph, [(_CUDA, settings), _CPU], size)
+    if _CUDA not in session.get_providers():
+        cause = printed.getvalue().strip().partition("\n")[0]
+        raise DeviceError(cause or "ONNX Runtime could not start its CUDA provider")
+    return session
 
 
 def _open(graph: bytes, providers: list[Any], size: int = 0) -> onnxruntime.InferenceSession:

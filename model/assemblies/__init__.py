@@ -1,12 +1,32 @@
 """An assembly's distinct components, and how two assemblies differ in them."""
 
+from typing import Any
+
 import numpy as np
 
 from ..limits import Limits
 from ..shape import Shape
-from .bill import Item, bill_of_materials, find_components
+from ..sources import Source, as_shape
+from .bill import Bill, Item, bill_of_materials, find_components, labels
+from .changes import Changes, compare_components, compare_items
 
-__all__ = ["Item", "bill_of_materials", "find_components", "warm_up"]
+__all__ = [
+    "Bill",
+    "Changes",
+    "Item",
+    "bill_of_materials",
+    "compare_components",
+    "compare_items",
+    "components",
+    "find_components",
+    "labels",
+    "warm_up",
+]
+
+
+def components(source: Source, **reading: Any) -> Bill:
+    """The body that POST /v1/components returns. The options are `ReadOptions`."""
+    return bill_of_materials(as_shape(source, **reading), Limits())[0]
 
 
 def warm_up() -> None:

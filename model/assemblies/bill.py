@@ -1,19 +1,44 @@
 """The bill of materials: a shape's distinct components, and where each stands."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain, count
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from ..geometry.kernel import Doubles, Indices
+from ..geometry.summary import Summary, measure
 from ..limits import Limits
+from ..printing import printable
+from ..responses import response
 from ..shape import Component, Shape
 from .bodies import join_runs, label_bodies, rows_by_label
 from .congruence import Catalogue, Piece
 
 _IDENTITY = np.eye(4)[None]
+_MAX_NAME = 200
 _RIGID = 1e-4  # the stretch that rounding leaves in a rotation
+
+
+@response
+class Entry(TypedDict):
+    name: str
+    other_names: list[str]
+    """What the file calls further placements of it."""
+    count: int
+    size: float
+    """In the units of `shape`."""
+    faces: int
+    transforms: list[list[list[float]]]
+    """Of each placement: a rigid 4x4, rows first, from its own coordinates to the file's."""
+
+
+@response
+class Bill(TypedDict):
+    shape: Summary
+    components: list[Entry]
+    """The distinct ones, in the order of the file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +58,15 @@ class Item:
     def count(self) -> int:
         return len(self.transforms)
 
-    def answer(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "other_names": list(dict.fromkeys(self.names))[1:],
-            "count": self.count,
-            "size": self.size,
-            "faces": len(self.shape.faces),  # type: ignore[arg-type]
-            "transforms": self.transforms.tolist(),
-        }
+    def answer(self) -> Entry:
+        return Entry(
+            name=self.name,
+            other_names=list(dict.fromkeys(self.names))[1:],
+            count=self.count,
+            size=self.size,
+            faces=0 if self.shape.faces is None else len(self.shape.faces),
+            transforms=self.transforms.tolist(),
+        )
 
 
 def find_components(shape: Shape, limits: Limits) -> list[Item]:
@@ -56,12 +81,22 @@ def find_components(shape: Shape, limits: Limits) -> list[Item]:
     return items if sum(item.count for item in items) > 1 else []
 
 
-def bill_of_materials(shape: Shape, limits: Limits) -> list[Item]:
-    """As `find_components`, but a single mesh is its own one component."""
-    if items := find_components(shape, limits):
-        return items
+def bill_of_materials(shape: Shape, limits: Limits) -> tuple[Bill, list[Item]]:
+    """Here a single part, or a cloud, is its own one component."""
+    summary, _ = measure(shape, 0, range(0))
     name = shape.components[0].name if shape.components else ""
-    return _itemise([Component(name, shape.points, shape.faces, _IDENTITY)], shape, limits)
+    whole = Item(shape, summary["size"], _IDENTITY, (_name(name, 0),))
+    items = find_components(shape, limits) or [whole]
+    return Bill(shape=summary, components=[item.answer() for item in items]), items
+
+
+def labels(names: Iterable[str]) -> list[str]:
+    """The names made unique, as `nut` and `nut (2)`."""
+    taken: dict[str, None] = {}
+    for name in names:
+        numbered = (f"{name} ({number})" for number in count(2))
+        taken[next(each for each in chain([name], numbered) if each not in taken)] = None
+    return list(taken)
 
 
 def _itemise(components: list[Component], whole: Shape, limits: Limits) -> list[Item]:
@@ -73,14 +108,14 @@ def _itemise(components: list[Component], whole: Shape, limits: Limits) -> list[
     seen: dict[tuple[int, bytes], tuple[int, Doubles] | None] = {}
     placements: dict[int, list[tuple[str, Doubles]]] = {}
     for each in components:
-        for count, (stretch, motions) in enumerate(_rigid(each.transforms), 1):
+        for kinds, (stretch, motions) in enumerate(_rigid(each.transforms), 1):
             key = id(each.faces), stretch.astype(np.float32).tobytes()
             if key not in seen and each.faces is not None:
                 faces += len(each.faces)
                 limits.check("faces", faces)
                 piece = Piece.of(_stretched(each.points, each.faces, stretch, whole))
                 seen[key] = catalogue.add(piece, each.name if by_name else "") if piece else None
-                limits.check("components", max(count, len(catalogue.parts)))
+                limits.check("components", max(kinds, len(catalogue.parts)))
             if found := seen.get(key):
                 placements.setdefault(found[0], []).append((each.name, motions @ found[1]))
     return [
@@ -88,10 +123,14 @@ def _itemise(components: list[Component], whole: Shape, limits: Limits) -> list[
             part.shape,
             part.size,
             np.concatenate([motions for _, motions in placements[number]]),
-            tuple(name or f"body {number + 1}" for name, at in placements[number] for _ in at),
+            tuple(chain(*([_name(name, number)] * len(at) for name, at in placements[number]))),
         )
         for number, part in enumerate(catalogue.parts)
     ]
+
+
+def _name(stated: str, number: int) -> str:
+    return printable(stated[:_MAX_NAME]).strip() or f"body {number + 1}"
 
 
 def _components(shape: Shape, limits: Limits) -> list[Component]:

@@ -59,23 +59,28 @@ class Catalogue:
         # For each part, its meshes whose faces come in another order, and the motion onto each.
         self._variants: list[list[tuple[Piece, Doubles]]] = []
 
+    def nearest(self, piece: Piece, reach: float) -> list[int]:
+        """The parts whose keys are within a share of the size from the piece's, nearest first."""
+        gaps = np.abs(self._keys - piece.key).max(axis=1)
+        close = np.flatnonzero(gaps < reach)
+        return close[gaps[close].argsort()].tolist()
+
     def add(self, piece: Piece, label: str = "") -> tuple[int, Doubles]:
         """The number of the piece's part, and the motion that takes that part to the piece.
 
         Pieces with different labels are different parts.
         """
-        gaps = np.abs(self._keys - piece.key).max(axis=1)
-        close = np.flatnonzero(gaps < _KEY_REACH * piece.tolerance / piece.size)
-        near = [each for each in close[gaps[close].argsort()] if self._labels[each] == label]
+        near = self.nearest(piece, _KEY_REACH * piece.tolerance / piece.size)
+        near = [number for number in near if self._labels[number] == label]
         for number in near[:_TRIED_IN_ORDER]:
             for variant, onto in self._variants[number]:
                 if (motion := _motion_in_order(variant, piece)) is not None:
-                    return int(number), motion @ onto
+                    return number, motion @ onto
         for number in near[:_TRIED_BY_SEARCH]:
             if (motion := _motion_by_search(self.parts[number], piece)) is not None:
                 if len(self._variants[number]) < _MAX_VARIANTS:
                     self._variants[number].append((piece, motion))
-                return int(number), motion
+                return number, motion
         self.parts.append(piece)
         self._labels.append(label)
         self._keys = np.vstack([self._keys, piece.key])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from components import PIN, moved, scene, wedge
 from scipy.spatial import KDTree
 from solids import circle, extruded, pose, solid
 from writers import CUBE, TRIANGLES, Gltf, lines, mesh_object, model_xml, package, stl, volume
@@ -12,21 +13,7 @@ from anypose.model.formats import read
 from anypose.model.limits import Limits
 from anypose.model.shape import Shape
 
-OUTLINE = np.array([[0, 0], [30, 0], [30, 8], [10, 8], [10, 20], [0, 20]])
 BLOCK = CUBE[TRIANGLES]
-PIN = extruded([circle(0, 0, 2, 12)], 0, 9)
-
-
-def wedge(hole=2.0):
-    """An L with a sloping top, which is not its own mirror image."""
-    triangles = extruded([OUTLINE, circle(24, 4, hole, 12)], 0, 4)
-    triangles[..., 2] *= 1 + triangles[..., 0] / 30
-    return triangles
-
-
-def moved(triangles, matrix):
-    triangles = triangles @ matrix[:3, :3].T + matrix[:3, 3]
-    return triangles[:, ::-1] if np.linalg.det(matrix) < 0 else triangles
 
 
 def flat(*bodies):
@@ -95,8 +82,8 @@ ONE_OBJECT = {
 def test_one_object_is_not_shattered(name):
     shape = flat(ONE_OBJECT[name]())
     assert counts(shape) == []
-    (item,) = bill_of_materials(shape, Limits())
-    assert (item.count, len(item.shape.faces)) == (1, len(shape.faces))
+    (entry,) = bill_of_materials(shape, Limits())[0]["components"]
+    assert (entry["count"], entry["faces"]) == (1, len(shape.faces))
 
 
 @pytest.mark.parametrize("name", list(ONE_OBJECT)[:6])
@@ -125,34 +112,26 @@ def test_limits():
         find_components(shape, Limits(max_instances=2))
 
 
-def scene(*nodes):
-    part = solid(wedge())
-    file = Gltf(part.points, part.faces)
-    file.tree["nodes"] = [
-        {"mesh": 0, "matrix": matrix.T.ravel().tolist()} | more for matrix, more in nodes
-    ]
-    file.tree["scenes"] = [{"nodes": list(range(len(nodes)))}]
-    return file
-
-
 def test_a_mirrored_or_scaled_placement_is_another_component():
-    scales = [1, -1, 1, 2, -1, 1]
-    file = scene(*((pose(seed, scale), {}) for seed, scale in enumerate(scales)))
-    file.tree["meshes"][0]["name"] = "wedge"
-    shape = read(file.glb())
+    scales = enumerate([1, -1, 1, 2, -1, 1])
+    shape = read(scene([("wedge", wedge(), pose(seed, scale)) for seed, scale in scales]).glb())
     assert named(shape) == [("wedge", 3), ("wedge", 2), ("wedge", 1)]
     assert_rebuilds(shape)
 
 
 def test_names_part_equal_meshes_only_where_the_file_has_instances():
-    file = scene((pose(0), {"name": "steel"}), (pose(1), {"name": "brass", "mesh": 1}))
-    copy = file.primitive | {"indices": file.accessor(np.arange(wedge().size // 3), "<u4")}
-    file.tree["meshes"].append({"primitives": [copy]})
-    (item,) = find_components(read(file.glb()), Limits())
+    rows = [(name, wedge(), pose(seed)) for seed, name in enumerate(["steel", "brass", "steel"])]
+    assert named(read(scene(rows).glb())) == [("steel", 2), ("brass", 1)]
+    (item,) = find_components(read(scene(rows[:2]).glb()), Limits())
     assert (item.name, item.answer()["other_names"], item.count) == ("steel", ["brass"], 2)
-    file.tree["nodes"].append({"mesh": 0, "name": "steel 2"})
-    file.tree["scenes"][0]["nodes"].append(2)
-    assert named(read(file.glb())) == [("steel", 2), ("brass", 1)]
+
+
+def test_a_nameless_mesh_takes_the_nearest_name_above_it():
+    file = scene([("SOLID", PIN, pose(0)), ("SOLID", PIN, pose(1)), ("\ud800\0", wedge(), pose(2))])
+    file.tree["nodes"].append({"name": "pin", "children": [0, 1]})
+    file.tree["scenes"][0]["nodes"] = [3, 2]
+    pin, other = find_components(read(file.glb()), Limits())
+    assert (pin.name, pin.count, other.name.isprintable()) == ("pin", 2, True)
 
 
 def test_one_mesh_of_a_scene_is_split_into_bodies():

@@ -64,7 +64,10 @@ def _read_iges(data: bytes, format: str, limits: Limits) -> Shape:
     if _IGES_EXTERNAL.search(data):
         raise _refers_outside("IGES")
     glb, _ = _tessellate(data, "iges", merge_faces=True)
-    return gltf.read(glb, format, limits, scale=0.001)  # only STEP comes in metres
+    shape = gltf.read(glb, format, limits, scale=0.001)  # only STEP comes in metres
+    if not shape.components:  # a drawing, or a wire frame
+        raise _no_bodies("IGES")
+    return shape
 
 
 def _condensed(data: bytes) -> bytes:
@@ -86,6 +89,12 @@ def _refers_outside(format: str) -> InputError:
     return InputError(
         f"The {format} refers to external files for its shapes, and only the file sent is read. "
         "Export the assembly as one file."
+    )
+
+
+def _no_bodies(format: str) -> InputError:
+    return InputError(
+        f"The {format} holds no solid or surface that can be read. Export it with its bodies."
     )
 
 
@@ -119,10 +128,7 @@ def _tessellate(
             for stream, copy in saved.items():
                 os.dup2(copy, stream)
                 os.close(copy)
-        if not glb or not gltf.count_primitives(glb):
-            raise InputError(
-                f"The {kind.upper()} holds no solid or surface that can be read. Export it again, "
-                "with its bodies."
-            )
+        if not glb:
+            raise _no_bodies(kind.upper())
         log.seek(0)
         return glb, log.read(1 << 16)

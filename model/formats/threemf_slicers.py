@@ -105,18 +105,19 @@ def _may_overlap(*meshes: Mesh) -> bool:
 
 
 def _solid(points: np.ndarray, faces: np.ndarray) -> Any:
-    from manifold3d import Error, Manifold, Mesh64
+    from manifold3d import Manifold, ManifoldError, Mesh64
 
     used, corners = np.unique(faces, return_inverse=True)
     for wound in (corners, corners[:, ::-1]):  # slicers turn a mesh that is inside out
         mesh = Mesh64(points[used], np.ascontiguousarray(wound, np.uint64))
         mesh.merge()
-        solid = Manifold(mesh)
-        if solid.status() != Error.NoError:
+        try:
+            solid = Manifold(mesh)
+        except ManifoldError as error:
             raise InputError(
                 "The 3MF has a negative part, but it or the part that it cuts is not watertight. "
                 "Repair the mesh in the slicer, or export the result as STL."
-            )
+            ) from error
         if solid.volume() >= 0:
             break
     return solid

@@ -30,12 +30,12 @@ def run(*arguments):
 
 
 def test_route(file):
-    with app_client(workers=1, max_components=2) as client:
+    with app_client(workers=1, max_instances=4) as client:
         body = client.post("/v1/components", content=GLB).json()
         sheet = client.post("/v1/components?output=csv", files={"file": ("@a.glb", GLB)})
         too_many = scene([*ROWS, ("stud", PIN * 2, pose(4))]).glb()
         status, detail = refusal(client.post("/v1/components", content=too_many))
-    assert (status, "MAX_COMPONENTS" in detail) == (413, True)
+    assert (status, "MAX_INSTANCES" in detail) == (413, True)
     assert conforms(Bill, body)
     assert body == components(file)
     assert json.loads(run(file, "--json").stdout) == {"file": str(file), **body}

@@ -1,27 +1,25 @@
-"""glTF, 3MF and STEP."""
+"""glTF and 3MF."""
 
 import io
-import sys
 import zipfile
 
 import DracoPy
+import meshopt
 import numpy as np
 import pytest
 from writers import (
     BOX,
     CUBE,
-    QUADS,
     TRIANGLES,
     Gltf,
     area,
     mesh_object,
     model_xml,
     package,
-    step,
     volume,
 )
 
-from anypose.model.errors import InputError, LimitError, UnknownFormatError
+from anypose.model.errors import InputError, LimitError
 from anypose.model.formats import read
 from anypose.model.limits import Limits
 
@@ -90,6 +88,64 @@ def test_draco():
     for accessor in file.tree["accessors"]:
         del accessor["bufferView"]
     assert volume(read(file.glb())) == pytest.approx(13.5, rel=1e-4)
+
+
+def skinned():
+    """The lower half of a cube follows one joint, and the upper half two in equal shares."""
+    file = Gltf(CUBE, TRIANGLES)
+    weights = np.outer(1 - CUBE[:, 2], [1, 0, 0, 0]) + np.outer(CUBE[:, 2], [0.5, 0.5, 0, 0])
+    skinning = {"JOINTS_0": np.tile([0, 1, 0, 0], (8, 1)), "WEIGHTS_0": weights}
+    for name, dtype in zip(skinning, ("<i2", "<f4"), strict=True):
+        file.primitive["attributes"][name] = file.accessor(skinning[name], dtype)
+    inverses = np.tile(np.eye(4), (2, 1, 1))
+    inverses[:, 3, 0] = -1  # by columns
+    binds = file.accessor(inverses.reshape(2, 16), "<f4", type="MAT4")
+    file.tree["skins"] = [{"joints": [2, 3], "inverseBindMatrices": binds}]
+    file.tree["nodes"] = [
+        {"scale": [2, 2, 2], "children": [1, 2]},
+        {"mesh": 0, "skin": 0, "scale": [0.01, 0.01, 0.01]},
+        {"children": [3]},
+        {"translation": [0, 6, 0]},
+    ]
+    return file, skinning, 2 * (CUBE - [1, 0, 0] + np.outer(CUBE[:, 2], [0, 3, 0]))
+
+
+def test_a_skinned_mesh_follows_its_joints_and_not_its_node():
+    file, _, expected = skinned()
+    np.testing.assert_allclose(read(file.glb()).points, expected)
+    file.tree["skins"][0]["joints"] = [2]
+    with pytest.raises(InputError, match="joint"):
+        read(file.glb())
+
+
+def test_draco_with_normalised_positions_and_a_skin():
+    file, skinning, expected = skinned()
+    more = {1: skinning["JOINTS_0"].astype("u1"), 2: (skinning["WEIGHTS_0"] * 254).astype("u1")}
+    packed = DracoPy.encode((CUBE * 32767).astype("i2"), TRIANGLES, generic_attributes=more)
+    numbers = {"JOINTS_0": 1, "WEIGHTS_0": 2, "POSITION": 3}
+    extension = {"bufferView": file.view(packed), "attributes": numbers}
+    file.primitive["extensions"] = {"KHR_draco_mesh_compression": extension}
+    file.tree["accessors"][0] |= {"componentType": 5122, "normalized": True}
+    points = read(file.glb()).points
+    np.testing.assert_allclose(np.unique(points, axis=0), np.unique(expected, axis=0))
+
+
+@pytest.mark.parametrize("extension", ["EXT_meshopt_compression", "KHR_meshopt_compression"])
+def test_meshopt(extension):
+    file = Gltf(BOX, TRIANGLES)
+    arrays = {"ATTRIBUTES": BOX.astype("f4"), "TRIANGLES": TRIANGLES.ravel().astype("u4")}
+    for number, (mode, array) in enumerate(arrays.items()):
+        packed = file.tree["bufferViews"][file.view(meshopt.encode_gltf_buffer(array, mode))]
+        packed |= {"mode": mode, "count": len(array), "byteStride": array[0].nbytes}
+        file.tree["bufferViews"][number] |= {"buffer": 1, "extensions": {extension: packed}}
+    file.tree["extensionsRequired"] = [extension]
+    assert volume(read(file.glb())) == pytest.approx(13.5)
+    packed["byteLength"] -= 9
+    with pytest.raises(InputError, match="damaged"):
+        read(file.glb())
+    packed["count"] = 3 << 30
+    with pytest.raises(LimitError, match="unpacked"):
+        read(file.glb())
 
 
 @pytest.mark.parametrize(("mode", "corners"), [(5, [0, 1, 2, 3]), (6, [0, 1, 3, 2])])
@@ -168,53 +224,63 @@ def test_3mf_faults(xml, message):
         read(package(xml))
 
 
-def test_step_is_in_metres(capfd):
-    pytest.importorskip("cascadio")
-    shape = read(step(BOX, QUADS), units="in")
-    assert (shape.format, shape.units) == ("step", "m")
-    np.testing.assert_allclose(np.unique(shape.points, axis=0), BOX / 1000, rtol=1e-6)
-    assert volume(shape) == pytest.approx(13.5e-9)
-    assert capfd.readouterr() == ("", "")
+def project(model, config, member="model_settings", **parts):
+    file = io.BytesIO(package(model, **parts))
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr(f"Metadata/{member}.config", f"<config>{config}</config>")
+    return read(file.getvalue())
+
+
+BLANK, DRILL = CUBE * 4, CUBE * [1, 1, 9] + [1, 1, -2]
+
+
+def prusa(*volumes, faces=TRIANGLES):
+    """From pairs of a kind and a box."""
+    corners = np.vstack([faces + 8 * at for at in range(len(volumes))])
+    config = "".join(
+        f'<volume firstid="{len(faces) * at}" lastid="{len(faces) * (at + 1) - 1}">'
+        f'<metadata type="volume" key="volume_type" value="{kind}"/></volume>'
+        for at, (kind, _) in enumerate(volumes)
+    )
+    config = f'<object id="1"><metadata key="name" value="plate"/>{config}</object>'
+    model = model_xml(mesh_object(np.vstack([box for _, box in volumes]), corners))
+    return project(model, config, "Slic3r_PE_model")
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        (b"END-ISO-10303-21;", b"", "cut off"),
-        (b"=EDGE_LOOP", b"000=EDGE_LOOP", "5 of the STEP's 6 faces"),
-        (b"DATA;", b"DATA;#900=document_file\n('a.stp','',$,#1,'',$);", "external files"),
-        (b"HEADER;", b"", "no solid"),
-    ],
+    ("kind", "expected"),
+    [("ModelPart", 73), ("ParameterModifier", 64), ("SupportBlocker", 64), ("NegativeVolume", 60)],
 )
-def test_step_faults(old, new, message, capfd):
-    pytest.importorskip("cascadio")
-    with pytest.raises(InputError, match=message):
-        read(step(BOX, QUADS).replace(old, new, 1))
-    assert capfd.readouterr() == ("", "")
+def test_prusaslicer_volumes(kind, expected):
+    shape = prusa(("ModelPart", BLANK), (kind, DRILL))
+    assert (volume(shape), shape.components[0].name) == (pytest.approx(expected), "plate")
 
 
-def test_step_without_its_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cascadio", None)
-    with pytest.raises(UnknownFormatError, match=r"anypose\[step\]"):
-        read(step(BOX, QUADS))
+def test_a_negative_volume_cuts_those_before_it():
+    cut = ("ModelPart", BLANK), ("NegativeVolume", DRILL)
+    assert volume(prusa(*cut, ("ModelPart", CUBE + 1))) == pytest.approx(61)
+    assert volume(prusa(*cut[::-1])) == pytest.approx(60)
+    assert volume(prusa(*cut, faces=TRIANGLES[:, ::-1])) == pytest.approx(60)
+    with pytest.raises(InputError, match="not watertight"):
+        prusa(*cut, faces=TRIANGLES[1:])
 
 
-def test_3mf_from_prusaslicer_leaves_out_what_is_not_the_part():
-    both = mesh_object(np.vstack([CUBE, CUBE * 9]), np.vstack([TRIANGLES, TRIANGLES + 8]))
-
-    def project(kind):
-        volumes = "".join(
-            f'<volume firstid="{first}" lastid="{first + 11}">'
-            f'<metadata type="volume" key="volume_type" value="{value}"/></volume>'
-            for first, value in ((0, "ModelPart"), (12, kind))
-        )
-        file = io.BytesIO(package(model_xml(both)))
-        with zipfile.ZipFile(file, "a") as archive:
-            config = f'<config><object id="1">{volumes}</object></config>'
-            archive.writestr("Metadata/Slic3r_PE_model.config", config)
-        return file.getvalue()
-
-    assert area(read(project("ModelPart"))) == 6 + 6 * 81
-    assert area(read(project("ParameterModifier"))) == area(read(project("SupportBlocker"))) == 6
-    with pytest.raises(InputError, match="no finite points"):
-        read(project("NegativeVolume"))
+@pytest.mark.parametrize("marked", ['type="other"', 'type="model"'])
+@pytest.mark.parametrize(
+    ("kind", "expected"), [("negative_part", 60), ("modifier_part", 64), ("support_enforcer", 64)]
+)
+def test_bambu_studio_parts(marked, kind, expected):
+    parts = mesh_object(BLANK, TRIANGLES) + mesh_object(CUBE, TRIANGLES, f'id="2" {marked}')
+    objects = (
+        '<object id="3"><components><component p:path="/3D/part.model" objectid="1"/>'
+        '<component p:path="/3D/part.model" objectid="2" transform="-1 0 0 0 1 0 0 0 9 2 1 -2"/>'
+        "</components></object>"
+    )
+    items = '<item objectid="3"/><item objectid="3" transform="1 0 0 0 1 0 0 0 1 9 0 0"/>'
+    config = (
+        '<object id="3"><metadata key="name" value="plate"/><part id="1" subtype="normal_part">'
+        f'<metadata key="name" value="blank"/></part><part id="2" subtype="{kind}"/></object>'
+    )
+    shape = project(model_xml(objects, items, 'xmlns:p="p"'), config, part=model_xml(parts, ""))
+    assert volume(shape) == pytest.approx(2 * expected)
+    assert [(each.name, len(each.transforms)) for each in shape.components] == [("plate", 2)]

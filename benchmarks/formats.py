@@ -95,6 +95,24 @@ def write_3mf(path: Path, size: int) -> None:
         )
 
 
+def write_collada(path: Path, size: int) -> None:
+    points, faces = torus(size)
+    path.write_bytes(
+        b'<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">'
+        b'<library_geometries><geometry id="g"><mesh><source id="s"><float_array id="a">'
+        + rows("%.6f %.6f %.6f\n", points)
+        + b'</float_array><technique_common><accessor source="#a" count="%d" stride="3">'
+        % len(points)
+        + b'<param name="X"/><param name="Y"/><param name="Z"/></accessor></technique_common>'
+        b'</source><vertices id="v"><input semantic="POSITION" source="#s"/></vertices>'
+        b'<triangles><input semantic="VERTEX" source="#v" offset="0"/><p>'
+        + rows("%d %d %d\n", faces)
+        + b"</p></triangles></mesh></geometry></library_geometries><library_visual_scenes>"
+        b'<visual_scene id="w"><node id="n"><instance_geometry url="#g"/></node></visual_scene>'
+        b'</library_visual_scenes><scene><instance_visual_scene url="#w"/></scene></COLLADA>'
+    )
+
+
 def write_packed(path: Path, size: int) -> None:
     inner = path.with_suffix(".ply")
     write_mesh(inner, size)
@@ -216,7 +234,7 @@ WRITERS: dict[str, Callable[[Path, int], None]] = {
     "off": write_text_mesh,
     "glb": write_mesh,
     "3mf": write_3mf,
-    "dae": write_mesh,
+    "dae": write_collada,
     "gz": write_packed,
     "zip": write_packed,
     "pcd": write_cloud,

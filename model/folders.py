@@ -1,11 +1,12 @@
 """Finding files in a user's folders."""
 
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from .formats import sweeps
 from .formats.names import MODULES, is_litter, suffix_of
 from .formats.signature import is_depth_image
+from .formats.sweeps import certain_width
 from .formats.wrappers import shapes_among
 
 
@@ -34,10 +35,7 @@ def is_shape(path: Path) -> bool:
             with ZipFile(path) as archive:
                 found = shapes_among(archive.namelist(), lambda _: b"")
             return len(found) == 1 and suffix_of(found[0]) != "txt"
-        with path.open("rb") as file:
-            head = file.read(sweeps.HEAD)
+        with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+            return is_depth_image(data[:32]) if suffix == "png" else bool(certain_width(data))
     except (OSError, BadZipFile, ValueError, NotImplementedError):
         return True  # so that reading it says what is wrong
-    if suffix == "png":
-        return is_depth_image(head)
-    return bool(sweeps.certain_width(head, path.stat().st_size))

@@ -14,7 +14,7 @@ class Limits:
     max_faces: int = 20_000_000
     max_unpacked_bytes: int = 2 << 30
     max_instances: int = 100_000
-    max_components = 2_000
+    max_components: int = 2_000
 
     def check(self, limit: str, value: int) -> None:
         """Refuse `value` if it is past the limit named `max_<limit>`."""

@@ -46,10 +46,11 @@ def sniff(data: bytes, *, tables: bool = True) -> str | None:
     if match := _TEXT.match(head):
         return match.lastgroup
     if b"\0" in head:
-        count = int.from_bytes(data[80:84], "little")
-        if count and 0 <= len(data) - 84 - 50 * count < 50:
+        from .stl import looks_binary  # late, since its module loads Numba
+
+        if looks_binary(data):
             return "stl"
-        return "bin" if sweeps.certain_width(data[: sweeps.HEAD], len(data)) else None
+        return "bin" if sweeps.certain_width(data) else None
     if _PTX.match(head):
         return "ptx"
     if head.lstrip().startswith(b"<") and b"<COLLADA" in head:

@@ -1,5 +1,7 @@
 """Lidar sweeps as KITTI and nuScenes save them: bare float32 records, in metres."""
 
+from mmap import mmap
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,11 +12,11 @@ from ..shape import Shape
 _WIDTHS = {"kitti": 4, "nuscenes": 5}  # x, y, z, intensity, and in nuScenes the laser's ring
 _LEAST_POINTS = 32
 _FARTHEST, _NEAREST = 1e4, 1e-25  # other data, read as floats, falls outside these
-HEAD = 80 << 12  # the bytes that are looked at: whole records of either width
+_SAMPLE = 1 << 13
 
 
 def read(data: bytes, format: str, limits: Limits) -> Shape:
-    width = _WIDTHS.get(format) or certain_width(data[:HEAD], len(data))
+    width = _WIDTHS.get(format) or certain_width(data)
     if not width:
         raise InputError(
             "A .bin file does not state its layout, and its values leave doubt. Give format=kitti "
@@ -28,24 +30,26 @@ def read(data: bytes, format: str, limits: Limits) -> Shape:
         )
     limits.check("points", len(data) // (4 * width))
     records = np.frombuffer(data, "<f4").reshape(-1, width)
-    if format in _WIDTHS and not _are_lengths(records[: HEAD // 20, :3]):
+    if format in _WIDTHS and not _are_lengths(_sample(data, width)[:, :3]):
         raise InputError("The file's values are not float32 metres. Save the points as NPY.")
     return Shape.cloud(records[:, :3], format, "m")
 
 
-def certain_width(head: bytes, size: int) -> int | None:
+def certain_width(data: bytes | mmap) -> int | None:
     """The values in a record, where one layout fits and no other width could pass for it."""
-    with np.errstate(invalid="ignore"):
-        fitting = [
-            width
-            for width in _WIDTHS.values()
-            if size % (4 * width) == 0 and _fits(np.frombuffer(head, "<f4").reshape(-1, width))
-        ]
+    whole = [width for width in _WIDTHS.values() if len(data) % (4 * width) == 0]
+    fitting = [width for width in whole if _fits(_sample(data, width))]
     return fitting[0] if len(fitting) == 1 else None
 
 
+def _sample(data: bytes | mmap, width: int) -> NDArray[np.float32]:
+    """Finite records from all over, an odd number apart."""
+    records = np.frombuffer(data, "<f4").reshape(-1, width)
+    records = records[:: len(records) // _SAMPLE | 1]
+    return records[np.isfinite(records).all(axis=1)]
+
+
 def _fits(records: NDArray[np.float32]) -> bool:
-    records = records[np.isfinite(records).all(axis=1)]
     if len(records) < _LEAST_POINTS or not _are_lengths(records):
         return False
     y, further = records[:, 1], records[:, 3:]
@@ -59,5 +63,5 @@ def _fits(records: NDArray[np.float32]) -> bool:
 
 
 def _are_lengths(values: NDArray[np.float32]) -> bool:
-    sizes = np.abs(values[np.isfinite(values)])
+    sizes = np.abs(values)
     return not ((sizes > _FARTHEST) | ((sizes > 0) & (sizes < _NEAREST))).any()

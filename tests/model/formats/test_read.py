@@ -38,6 +38,12 @@ def test_the_signature_gives_the_format(name):
     np.testing.assert_array_equal(shape.points, read(data, format=format).points)
 
 
+def test_a_binary_stl_with_no_count_or_further_bytes_needs_no_name():
+    data = writers.stl(BOX, TRIANGLES)
+    for each in (data[:80] + bytes(4) + data[84:], data + b"exported by a slicer\n" * 5):
+        assert len(read(each).faces) == 12
+
+
 def test_the_option_outranks_the_name():
     assert read(writers.obj(BOX), format=".OBJ", name="a.ply").format == "obj"
     assert read(writers.lines(BOX).encode(), name="my.scans/A.TXT").format == "txt"

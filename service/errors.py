@@ -27,6 +27,14 @@ class StaleError(ConflictError):
     """A collection was deleted, or changed its model, since it was looked up."""
 
 
+class PreconditionError(ConflictError):
+    """What is stored is not what the writer expected."""
+
+
+class DamagedError(ConflictError):
+    """What is stored cannot be read, or has changed by itself."""
+
+
 class UnavailableError(AnyposeError):
     """The store cannot be reached."""
 
@@ -41,6 +49,7 @@ STATUS: dict[type[Exception], int] = {
     LimitError: 413,
     NotFoundError: 404,
     ConflictError: 409,
+    PreconditionError: 412,
     BusyError: 429,
     UnavailableError: 503,
     FullError: 503,

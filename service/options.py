@@ -25,7 +25,7 @@ class Expected(NamedTuple):
     def check_keys(self, body: Mapping[str, Any]) -> None:
         known = {*self.keys, *_POINT_DATA}
         if "shape" in body:  # one of our own answers, sent back as a query
-            known |= {"shape", "model", "file", "id", "metadata", "stored", "etag"}
+            known |= body.keys() - self.query | {"id", "model"}
         self._check(body, known, "JSON key")
 
     def _check(self, names: Iterable[str], known: Collection[str], kind: str) -> None:

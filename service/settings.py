@@ -55,6 +55,7 @@ class Settings(BaseSettings):
     queue_shapes: int = _positive(256, "Shapes that may be waiting or in work.")
     queue_bytes: int = _positive(2 << 30, "Uploaded bytes that may be waiting or in work.")
     request_seconds: float = _positive(600, "Deadline of a request, upload included.")
+    export_seconds: float = _positive(3600, "Deadline of an export.")
     stall_seconds: float = _positive(20, "Longest pause in an upload or a download.")
     grace_seconds: float = _positive(100, "Time that requests in hand get after SIGTERM.")
     max_parse_seconds: float = _positive(120, "Longest time for the work on one file.")

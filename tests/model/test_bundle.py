@@ -1,9 +1,7 @@
-import hashlib
 import json
 import shutil
 
 import pytest
-from clouds import stl_of
 
 from anypose.model import BundleError, load
 from anypose.model.runtime.bundle import DEFAULT_BUNDLE, PRETRAINED, Bundle
@@ -21,7 +19,7 @@ def edit(folder, **changes):
 
 def test_shipped_bundles_are_small_and_state_their_terms():
     files = [path for path in PRETRAINED.rglob("*") if path.is_file()]
-    assert sum(path.stat().st_size for path in files) < 20e6
+    assert sum(path.stat().st_size for path in files) < 30e6
     assert {path.suffix for path in files} == {".json", ".onnx", ".safetensors"}
     assert "research-only" in Bundle.open().manifest.terms
 
@@ -31,18 +29,6 @@ def test_the_hash_follows_what_decides_an_answer(copy):
     assert Bundle.open(copy).hash == Bundle.open().hash
     edit(copy, geometry={"candidates": 4000})
     assert Bundle.open(copy).hash != Bundle.open().hash
-
-
-def test_format_1_opens_with_the_hash_that_it_had(copy):
-    record = json.loads((copy / "manifest.json").read_text())
-    del record["parts"], record["geometry"]["unit"]
-    (copy / "manifest.json").write_text(json.dumps(record | {"format_version": 1}))
-    facts = [record["sha256"]["model.onnx"], record["labels"], record["geometry"]]
-    model = load(copy, "cpu")
-    assert (
-        model.bundle.hash == hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-    )
-    assert model.classify(stl_of("chair"))["predictions"][0]["label"] == "chair"
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # Each is imported on first use, so that readers, and `--help`, wait for no Numba or ONNX Runtime.
 _MODULES = {
     "compare": ".matching.api",
+    "components": ".assemblies",
     "find_duplicates": ".matching.api",
 }
 

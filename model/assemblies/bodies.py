@@ -49,7 +49,10 @@ class _Shells(NamedTuple):
 def label_bodies(points: Doubles, faces: Indices) -> Indices:
     """The body of each face, counted from 0 in the order of the file, or -1 for a stray scrap."""
     labels = np.empty(len(faces), np.int32)
-    label_shells(points, faces, labels)
+    # In most meshes few edges wait for their second face at once, and a small table stays cached.
+    for size in (1 << 12, 1 << 17, 1 << (3 * len(faces)).bit_length()):
+        if label_shells(points, faces, labels, size):
+            break
     if not labels.any():
         return labels
     shells = _Shells.of(points, faces, labels)

@@ -31,49 +31,63 @@ def _number(parents: Indices) -> None:
 
 
 @kernel
-def _slot(table: np.ndarray, key: np.uint64) -> int:
-    """The place of a key in a hash table, which takes it in if it is new."""
-    slot = np.int64(key) & (len(table) - 1)
-    while table[slot] and table[slot] != key:
-        slot = (slot + 1) & (len(table) - 1)
-    table[slot] = key
-    return slot  # type: ignore[return-value]
+def _end(places: np.ndarray, faces: Indices, edge: int, side: int) -> np.uint64:
+    corner = (edge & 3) - 1 + side
+    return places[faces[edge >> 2, corner if corner < 3 else 0]]
 
 
 @kernel
-def label_shells(points: Doubles, faces: Indices, shells: Indices) -> None:
+def label_shells(points: Doubles, faces: Indices, shells: Indices, size: int) -> bool:
     """Number each face's shell. Vertices are known by where they lie, so none need be welded.
 
     The faces at an edge pair off in the order of the file, which keeps two bodies apart where they
     touch. Open edges join at their ends, which closes the cracks between the faces of a CAD model.
+    It gives up if more edges wait for a partner than `size`, which is a power of 2.
     """
-    places = np.zeros(len(points), np.uint64)
+    places = np.empty(len(points), np.uint64)
     for i in range(len(points)):
+        state = np.uint64(0)
         for axis in range(3):
             value = points[i, axis]
-            bits = np.float64(value).view(np.uint64) if value else np.uint64(0)
-            places[i] = mix(places[i] + bits)
-    size = 64
-    while size <= 3.25 * len(faces):
-        size *= 2
-    table, waiting = np.zeros(size, np.uint64), np.zeros(size, np.int32)  # a corner, from 1
+            state = mix(state + (np.float64(value).view(np.uint64) if value else np.uint64(0)))
+        places[i] = state
+    # Waiting edges are in lists by their hash. An edge is 4 times its face, plus 1, 2 or 3.
+    heads, links, waiting = np.zeros(size, np.int32), np.empty(4 * len(faces), np.int32), 0
     for face in range(len(faces)):
         shells[face] = face
-        for corner in range(3):
-            slot = _slot(table, places[faces[face, corner]] + places[faces[face, (corner + 1) % 3]])
-            if waiting[slot]:
-                _unite(shells, face, (waiting[slot] - 1) // 3)
-            waiting[slot] = 0 if waiting[slot] else 3 * face + corner + 1
-    table, owners = np.zeros(size, np.uint64), np.zeros(size, np.int32)  # a face, from 1
-    for edge in waiting:
-        if edge:
-            face = int(edge - 1) // 3
-            for corner in range(edge - 1, edge + 1):
-                slot = _slot(table, places[faces[face, corner % 3]])
-                if owners[slot]:
-                    _unite(shells, face, owners[slot] - 1)
-                owners[slot] = face + 1
+        for edge in range(4 * face + 1, 4 * face + 4):
+            key = _end(places, faces, edge, 0) + _end(places, faces, edge, 1)
+            slot = np.int64(key) & (size - 1)
+            before, other = 0, int(heads[slot])
+            while other and _end(places, faces, other, 0) + _end(places, faces, other, 1) != key:
+                before, other = other, links[other]
+            if not other:
+                links[edge], heads[slot] = heads[slot], edge
+            elif before:
+                links[before] = links[other]
+            else:
+                heads[slot] = links[other]
+            if other:
+                _unite(shells, face, other >> 2)
+            waiting += -1 if other else 1
+        if waiting > size:
+            return False
+    size = 2 * waiting + 1
+    ends, owners = np.zeros(size, np.uint64), np.empty(size, np.int32)
+    for head in heads:
+        edge = int(head)
+        while edge:
+            for side in range(2):
+                place = _end(places, faces, edge, side)
+                slot = np.int64(place % np.uint64(size))
+                while ends[slot] and ends[slot] != place:
+                    slot = (slot + 1) % size
+                if ends[slot]:
+                    _unite(shells, edge >> 2, owners[slot])
+                ends[slot], owners[slot] = place, edge >> 2
+            edge = links[edge]
     _number(shells)
+    return True
 
 
 @kernel

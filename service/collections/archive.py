@@ -11,7 +11,7 @@ from itertools import chain
 from typing import IO, Any, Literal, cast
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from ...model.errors import AnyposeError, BundleError, InputError, LimitError
 from ...model.geometry.summary import Summary
@@ -21,14 +21,16 @@ from ...model.shape import Unit
 from ..engine.dispatcher import Dispatcher
 from ..errors import ConflictError
 from .checks import check_id, check_object
+from .jobs import upgrading
 from .library import Library
 from .store.catalogue import taken
-from .store.records import Collection, Entry, File, Record, Space
+from .store.records import Collection, Component, ComponentEntry, Entry, File, Record, Space
+from .store.rows import transforms_of
 from .store.store import Store
 from .stored_models import pin_of, stored_bundle
 
-VERSION = 1
-_PARTS = ("surface", "thumbnail", "file")
+VERSION = 2
+_BLOBS = ("surface", "thumbnail", "file")
 _BLOCK = 1 << 20
 _AGAIN = "Export the collection again, and send the file unchanged."
 
@@ -48,6 +50,15 @@ class _Head(_Version):
     bundle: dict[str, bytes]
 
 
+class _Component(_Line):
+    name: str
+    count: int
+    shape: Summary
+    vector: bytes
+    surface: bytes
+    transforms: bytes  # little-endian float64
+
+
 class _Shape(_Line):
     id: str
     metadata: dict[str, Any]
@@ -55,7 +66,12 @@ class _Shape(_Line):
     file: File
     stored: str
     vector: bytes  # little-endian float32
-    parts: dict[Literal["surface", "thumbnail", "file"], bytes]
+    blobs: dict[Literal["surface", "thumbnail", "file"], bytes] = Field(
+        validation_alias=AliasChoices("blobs", "parts")  # the second is of format 1
+    )
+    components: list[_Component] | None = None  # None until the shape is upgraded
+    warning: str | None = None
+    read_options: dict[Literal["intrinsics", "depth_unit", "viewpoint"], float | list[float]] = {}
 
 
 def export(store: Store, collection: Collection) -> Generator[bytes, None, None]:
@@ -71,7 +87,7 @@ def export(store: Store, collection: Collection) -> Generator[bytes, None, None]
             bundle=store.catalogue.pin(collection.space, transaction).files,
         )
         block = bytearray()
-        for line in chain([head], map(_line, store.entries(transaction, collection, *_PARTS))):
+        for line in chain([head], map(_line, store.entries(transaction, collection, *_BLOBS))):
             block += packer.compress(line.model_dump_json().encode()) + packer.compress(b"\n")
             if len(block) >= _BLOCK:
                 yield bytes(block)
@@ -84,7 +100,8 @@ def restore(library: Library, name: str, file: IO[bytes]) -> Collection:
     store, settings = library.store, library.engine.settings
     if store.catalogue.find(name):
         raise taken(name)
-    lines = _lines(file, settings.max_upload_bytes * 4 // 3 + 4 * _BLOCK)
+    derived = 4 * _BLOCK + settings.max_components * _BLOCK // 8 + settings.max_instances * 128
+    lines = _lines(file, (settings.max_upload_bytes + derived) * 4 // 3)
     try:
         head = _head(next(lines, b""))
         files = {name: head.bundle.get(name, b"") for name in (MANIFEST, GRAPH)}
@@ -98,7 +115,9 @@ def restore(library: Library, name: str, file: IO[bytes]) -> Collection:
                 store.put(hidden, entries)
             if (count := store.page(hidden, 1).total) != head.count:
                 raise InputError(f"The export has {count:,} of {head.count:,} shapes. {_AGAIN}")
-            return store.catalogue.publish(hidden, name)
+            published = store.catalogue.publish(hidden, name)
+            upgrading.start(store)
+            return published
         except BaseException:
             with suppress(AnyposeError):  # a later sweep finds it abandoned
                 store.catalogue.drop(hidden)
@@ -111,9 +130,20 @@ def restore(library: Library, name: str, file: IO[bytes]) -> Collection:
 
 
 def _line(entry: Entry) -> _Shape:
-    (vector,) = entry.vectors.values()
-    fields = vars(entry.record) | {"vector": vector.astype("<f4").tobytes(), "parts": entry.parts}
-    return _Shape.model_validate(fields)
+    components = [
+        vars(each.component) | each.blobs | {"vector": _packed(each.vectors)}
+        for each in entry.components
+    ]
+    return _Shape.model_validate(
+        vars(entry.record)
+        | {"vector": _packed(entry.vectors), "blobs": entry.blobs}
+        | {"components": None if entry.outdated else components}
+    )
+
+
+def _packed(vectors: dict[str, np.ndarray]) -> bytes:
+    (vector,) = vectors.values()
+    return vector.astype("<f4").tobytes()
 
 
 def _lines(file: IO[bytes], longest: int) -> Iterator[bytes]:
@@ -152,12 +182,37 @@ def _batches(lines: Iterator[bytes], space: Space) -> Iterator[list[Entry]]:
 
 
 def _entry(line: _Shape, space: Space) -> Entry:
-    whole = len(line.vector) == 4 * space.width and "thumbnail" in line.parts
-    vector = np.frombuffer(line.vector if whole else b"", "<f4")
-    if not abs(np.linalg.norm(vector) - 1) < 1e-3 or not 0 < line.shape["size"] < 1e100:
-        raise InputError(f"The export's shape {line.id[:80]!r} is damaged. {_AGAIN}")
-    Surface.from_bytes(line.parts.get("surface", b""))
-    summary = cast(Summary, check_object(dict(line.shape), "summary of a shape"))
-    metadata = check_object(line.metadata, "metadata")
-    record = Record(check_id(line.id), metadata, summary, line.file, line.stored)
-    return Entry(record, {space.hash: vector}, cast(dict[str, bytes], line.parts))
+    damaged = InputError(f"The export's shape {line.id[:80]!r} is damaged. {_AGAIN}")
+
+    def checked(row: _Shape | _Component, surface: bytes) -> tuple[Summary, dict[str, np.ndarray]]:
+        vector = np.frombuffer(row.vector if len(row.vector) == 4 * space.width else b"", "<f4")
+        if not abs(np.linalg.norm(vector) - 1) < 1e-3 or not 0 < row.shape["size"] < 1e100:
+            raise damaged
+        Surface.from_bytes(surface)
+        summary = check_object(dict(row.shape), "summary of a shape")
+        return cast(Summary, summary), {space.hash: vector}
+
+    components = []
+    for row in line.components or ():
+        if not 0 < len(row.transforms) == 128 * row.count:
+            raise damaged
+        if not np.isfinite(transforms_of(row.transforms)).all():
+            raise damaged
+        summary, vectors = checked(row, row.surface)
+        blobs = {"surface": row.surface, "transforms": row.transforms}
+        components.append(ComponentEntry(Component(row.name, row.count, summary), vectors, blobs))
+    if "thumbnail" not in line.blobs:
+        raise damaged
+    summary, vectors = checked(line, line.blobs.get("surface", b""))
+    record = Record(
+        check_id(line.id),
+        check_object(line.metadata, "metadata"),
+        summary,
+        line.file,
+        line.stored,
+        len(components),
+        line.warning,
+        check_object(line.read_options, "options of a file"),
+    )
+    blobs = cast(dict[str, bytes], line.blobs)
+    return Entry(record, vectors, blobs, components, outdated=line.components is None)

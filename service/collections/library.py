@@ -5,21 +5,32 @@ Every method blocks.
 
 import hashlib
 import threading
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
+from ...model.scenes.locating.descriptors import VIEW_VERSION
 from ...model.shape import Unit
 from ...model.sources import ReadOptions
 from ..engine.dispatcher import Dispatcher
 from ..engine.engine import Engine
 from ..engine.tasks.storing import Describe
 from ..engine.upload import Stored, Upload
-from ..errors import ConflictError, StaleError
+from ..errors import ConflictError, FullError, StaleError
+from .answers import StoredShape, stored_shape
 from .checks import check_id
+from .describing import add_views, embed_components
+from .index.views import ViewIndex
 from .store.catalogue import retried
+from .store.filters import EVERYTHING, Filter
 from .store.job_queue import Job
 from .store.records import Collection, Entry, File, Pin, Record, timestamp
 from .store.store import Store
 from .stored_models import StoredModels, pin_of
+
+_CATCH_UP = 2000  # a search waits for the views of so many new shapes, and no more
+_KEPT_OPTIONS = ("intrinsics", "depth_unit", "viewpoint")  # the summary has the others
 
 
 class Library:
@@ -27,6 +38,7 @@ class Library:
         self.engine, self.store, self.catalogue = engine, store, store.catalogue
         self.models = StoredModels(engine, store.catalogue)
         self.has_work = threading.Event()  # a job has been added, or there is something to sweep
+        self._views = ViewIndex(VIEW_VERSION)
 
     def create(
         self, name: str, model: str | None, units: Unit | None, keep_files: bool | None
@@ -60,7 +72,8 @@ class Library:
         model: str | None = None,
         keep_file: bool | None = None,
         origin: str | None = None,
-    ) -> dict[str, Any]:
+        components: bool = True,
+    ) -> StoredShape:
         """A collection is made only for a shape that could be read."""
         check_id(id)
         if found := self.catalogue.find(name):
@@ -69,24 +82,52 @@ class Library:
         else:
             first = self.engine.bundles.find(model, "embed")
             models = {first.hash: first}
-        described = dispatcher.run(Describe(upload, models, to_store=True))
+        described = dispatcher.run(Describe(upload, models, to_store=True, components=components))
+        sampled, warning = described.assembly
+        inner = embed_components(sampled, models, dispatcher)
         collection = found or self.catalogue.create(name, self._pin(model))
         if not found and collection.units:
             raise StaleError("The collection has just been made, with a unit.")
         keep = collection.keep_files if keep_file is None else keep_file
         digest = hashlib.sha256(upload.data).hexdigest()
         file = File(upload.name, len(upload.data), digest, keep, origin)
-        record = Record(id, metadata, described.summary, file, timestamp())
-        parts = described.blobs | ({"file": upload.data} if keep else {})
+        options = {key: v for key in _KEPT_OPTIONS if (v := getattr(upload.options, key))}
+        record = Record(
+            id, metadata, described.summary, file, timestamp(), len(inner), warning, options
+        )
+        blobs = described.blobs | ({"file": upload.data} if keep else {})
         with dispatcher.timings.stage("store"):
-            self.store.put(collection, [Entry(record, described.vectors, parts)])
-        return answer(collection, record)
+            self.store.put(collection, [Entry(record, described.vectors, blobs, inner)])
+        return stored_shape(collection, record)
 
     def stored(self, collection: Collection, id: str) -> Stored:
         entry = self.store.get(collection, id, "file", "surface")
-        options = ReadOptions(entry.record.shape["format"], entry.record.shape["units"])
-        file = Upload(entry.parts["file"], None, options) if "file" in entry.parts else None
-        return Stored(entry.parts["surface"], file)
+        shape, given = entry.record.shape, entry.record.read_options
+        options = ReadOptions.of(format=shape["format"], units=shape["units"], **given)
+        file = Upload(entry.blobs["file"], None, options) if "file" in entry.blobs else None
+        return Stored(entry.blobs["surface"], file)
+
+    def nearest_views(
+        self,
+        collection: Collection,
+        queries: np.ndarray,
+        k: int,
+        dispatcher: Dispatcher,
+        where: Filter = EVERYTHING,
+        components: bool = False,
+    ) -> list[dict[int, float]]:
+        """For each row of `queries`, the keys of the k nearest shapes, with their distances.
+
+        Shapes that have just been stored get their views first, unless they are very many.
+        """
+        if (lacking := self.store.backlog.count(collection).fresh) <= _CATCH_UP:
+            with suppress(FullError):
+                while lacking > 0 and (added := add_views(self.store, collection, dispatcher)):
+                    lacking -= added
+        with dispatcher.timings.stage("search"), self.store.database.reading() as transaction:
+            current = self.catalogue.current(transaction, collection.key)
+            where = where.over(current, components)
+            return self._views.search(transaction, current, queries, k, where)
 
     def reindex(self, name: str, model: str | None) -> Job:
         collection = self.catalogue.get(name)
@@ -121,10 +162,6 @@ class Library:
 
     def _pin(self, model: str | None) -> Pin:
         return pin_of(Dispatcher(self.engine), self.engine.bundles.find(model, "embed"))
-
-
-def answer(collection: Collection, record: Record) -> dict[str, Any]:
-    return {**record.answer(), "model": collection.space.model}
 
 
 def check_model(collection: Collection, model: str | None) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import io
 import threading
 from asyncio import to_thread
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 from typing import Annotated, Any
@@ -16,6 +16,8 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from ...collections import archive
+from ...collections.answers import CollectionCard, card
+from ...collections.store.records import Collection
 from ...errors import BusyError
 from ..bodies import chunks
 from ..collection_access import attachment, collections_router, library_of, look_up
@@ -32,28 +34,29 @@ _transfers = threading.Semaphore(2)  # each may hold a whole file in memory, out
 @router.get("", response_model=schemas.Collections)
 async def list_collections(request: Request) -> Json:
     """All collections, in the order of their names."""
-    found = await to_thread(library_of(request).catalogue.all)
-    return Json({"collections": [collection.answer() for collection in found]})
+    store = library_of(request).store
+    cards = await to_thread(lambda: [card(store, each) for each in store.catalogue.all()])
+    return Json({"collections": cards})
 
 
-@router.put("/{name}", response_model=schemas.CollectionCard)
+@router.put("/{name}", response_model=CollectionCard)
 async def create_collection(
     request: Request, name: str, options: Annotated[schemas.CreateOptions, Query()]
 ) -> Json:
     """Make an empty collection, unless it is there with these options."""
-    return Json((await to_thread(library_of(request).create, name, **dict(options))).answer())
+    return await _card(request, library_of(request).create, name, **dict(options))
 
 
-@router.get("/{name}", response_model=schemas.CollectionCard)
+@router.get("/{name}", response_model=CollectionCard)
 async def get_collection(request: Request, name: str) -> Json:
     """Its count of shapes, its model and its options."""
-    return Json((await look_up(request, name))[1].answer())
+    return await _card(request, library_of(request).catalogue.get, name)
 
 
-@router.delete("/{name}", response_model=schemas.CollectionCard)
+@router.delete("/{name}", response_model=CollectionCard)
 async def delete_collection(request: Request, name: str) -> Json:
     """Delete it, with its shapes, files and jobs."""
-    return Json((await to_thread(library_of(request).drop, name)).answer())
+    return await _card(request, library_of(request).drop, name)
 
 
 @router.get("/{name}/export", response_class=Response, responses=answers(_GZIP))
@@ -70,12 +73,19 @@ async def export_collection(request: Request, name: str) -> Response:
         return response
 
 
-@router.post("/{name}/import", response_model=schemas.CollectionCard, openapi_extra=ARCHIVE)
+@router.post("/{name}/import", response_model=CollectionCard, openapi_extra=ARCHIVE)
 async def import_collection(request: Request, name: str) -> Json:
     """Make a new collection from an export, sent as the raw body. It may be of any length."""
     with _transfer():
         body = io.BufferedReader(_Body(request))
-        return Json((await to_thread(archive.restore, library_of(request), name, body)).answer())
+        return await _card(request, archive.restore, library_of(request), name, body)
+
+
+async def _card(
+    request: Request, work: Callable[..., Collection], *arguments: Any, **options: Any
+) -> Json:
+    store = library_of(request).store
+    return Json(await to_thread(lambda: card(store, work(*arguments, **options))))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from fastapi import Query, Request
 from starlette.responses import Response
 
 from ...collections.jobs import duplicates
-from ...collections.store.job_queue import Job
+from ...collections.store.job_queue import Job, JobCard
 from ..collection_access import attachment, collections_router, library_of, look_up
 from ..openapi import answers
 from ..request_context import request_context
@@ -22,7 +22,7 @@ _MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "html": "text/htm
 _REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; sandbox"
 
 
-@router.post("/{name}/duplicates", response_model=schemas.JobCard, status_code=202)
+@router.post("/{name}/duplicates", response_model=JobCard, status_code=202)
 async def find_duplicates(
     request: Request, name: str, options: Annotated[schemas.MatchOptions, Query()]
 ) -> Json:
@@ -51,7 +51,7 @@ async def get_duplicates(
     return Response(report, headers=headers, media_type=_MEDIA_TYPES[format])
 
 
-@router.post("/{name}/reindex", response_model=schemas.JobCard, status_code=202)
+@router.post("/{name}/reindex", response_model=JobCard, status_code=202)
 async def reindex(request: Request, name: str, model: str | None = None) -> Json:
     """Start a job that embeds the collection with a loaded model, by default the first."""
     return _accepted(name, await to_thread(library_of(request).reindex, name, model))
@@ -65,14 +65,14 @@ async def list_jobs(request: Request, name: str) -> Json:
     return Json({"jobs": [job.answer() for job in jobs]})
 
 
-@router.get("/{name}/jobs/{id}", response_model=schemas.JobCard)
+@router.get("/{name}/jobs/{id}", response_model=JobCard)
 async def get_job(request: Request, name: str, id: int) -> Json:
     """Its status and progress."""
     library, collection = await look_up(request, name)
     return Json((await to_thread(library.store.jobs.get, collection, id)).answer())
 
 
-@router.delete("/{name}/jobs/{id}", response_model=schemas.JobCard)
+@router.delete("/{name}/jobs/{id}", response_model=JobCard)
 async def delete_job(request: Request, name: str, id: int) -> Json:
     """Stop the job, and forget it and its result."""
     library, collection = await look_up(request, name)

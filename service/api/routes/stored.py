@@ -10,8 +10,8 @@ from starlette.responses import Response
 
 from ....model.errors import InputError
 from ....model.sources import ReadOptions
+from ...collections.answers import StoredShape, stored_shape
 from ...collections.checks import check_id, check_object, parse_object
-from ...collections.library import answer
 from ...engine.upload import JSON, Upload
 from ...errors import NotFoundError, problem_of
 from ..collection_access import attachment, collections_router, library_of, look_up
@@ -37,7 +37,7 @@ async def list_shapes(
     page = await to_thread(
         library.store.page, collection, options.limit, where, options.prefix, options.after
     )
-    shapes = [answer(collection, record) for record in page.records]
+    shapes = [stored_shape(collection, record) for record in page.records]
     return Json({"shapes": shapes, "total": page.total, "next": page.next})
 
 
@@ -64,7 +64,7 @@ async def put_shapes(request: Request, name: str, options: _Put) -> Json:
         else:
             metadata = [parse_object(text or "{}", "metadata")] * len(uploads)
 
-        def result(id: str, upload: Upload, given: Any) -> dict[str, Any]:
+        def result(id: str, upload: Upload, given: Any) -> StoredShape | schemas.NotStored:
             try:
                 given = check_object({} if given is None else given, "metadata")
                 return library.put(
@@ -80,7 +80,7 @@ async def put_shapes(request: Request, name: str, options: _Put) -> Json:
         return Json({"results": await current.call_all(jobs)})
 
 
-@router.put(_SHAPE, response_model=schemas.StoredShape, openapi_extra=SHAPE_TO_STORE)
+@router.put(_SHAPE, response_model=StoredShape, openapi_extra=SHAPE_TO_STORE)
 async def put_shape(request: Request, name: str, id: str, options: _Put) -> Json:
     """Store a shape, in place of any with that id. It makes the collection if there is none."""
     library, id = library_of(request), check_id(id)
@@ -88,7 +88,7 @@ async def put_shape(request: Request, name: str, id: str, options: _Put) -> Json
         await to_thread(library.catalogue.find, name)
         upload = await current.body.upload(options.reading())
 
-        def put() -> dict[str, Any]:
+        def put() -> StoredShape:
             text = _one_of(options.metadata, current.body.fields.get("metadata"))
             metadata = _one_of(text and parse_object(text, "metadata"), upload.json_key("metadata"))
             metadata = check_object({} if metadata is None else metadata, "metadata")
@@ -99,16 +99,18 @@ async def put_shape(request: Request, name: str, id: str, options: _Put) -> Json
         return Json(await current.call(put))
 
 
-@router.get(_SHAPE, response_model=schemas.StoredShapeWithVector)
+@router.get(_SHAPE, response_model=StoredShape)
 async def get_shape(request: Request, name: str, id: str, vector: bool = False) -> Json:
     """The record, and with `vector` its embedding."""
     library, collection = await look_up(request, name)
     entry = await to_thread(library.store.get, collection, id)
     (found,) = entry.vectors.values()
-    return Json(answer(collection, entry.record) | ({"vector": found.tolist()} if vector else {}))
+    return Json(
+        stored_shape(collection, entry.record) | ({"vector": found.tolist()} if vector else {})
+    )
 
 
-@router.patch(_SHAPE, response_model=schemas.StoredShape, openapi_extra=METADATA)
+@router.patch(_SHAPE, response_model=StoredShape, openapi_extra=METADATA)
 async def set_metadata(request: Request, name: str, id: str) -> Json:
     """Replace all of the shape's metadata."""
     library, collection = await look_up(request, name)
@@ -117,14 +119,14 @@ async def set_metadata(request: Request, name: str, id: str) -> Json:
         given = await to_thread(body.json_key, "metadata")
         metadata = check_object(given, "body's `metadata`")
         record = await to_thread(library.store.set_metadata, collection, id, metadata)
-    return Json(answer(collection, record))
+    return Json(stored_shape(collection, record))
 
 
-@router.delete(_SHAPE, response_model=schemas.StoredShape)
+@router.delete(_SHAPE, response_model=StoredShape)
 async def delete_shape(request: Request, name: str, id: str) -> Json:
     """Delete the shape, and answer with the record that it had."""
     library, collection = await look_up(request, name)
-    return Json(answer(collection, await to_thread(library.store.delete, collection, id)))
+    return Json(stored_shape(collection, await to_thread(library.store.delete, collection, id)))
 
 
 @router.get("/{name}/thumbnails/{id:path}", response_class=Response, responses=answers("image/png"))
@@ -132,7 +134,7 @@ async def get_thumbnail(request: Request, name: str, id: str) -> Response:
     """A picture of the shape."""
     library, collection = await look_up(request, name)
     entry = await to_thread(library.store.get, collection, id, "thumbnail")
-    return Response(entry.parts["thumbnail"], media_type="image/png")
+    return Response(entry.blobs["thumbnail"], media_type="image/png")
 
 
 @router.get("/{name}/files/{id:path}", response_class=Response, responses=answers(_BYTES))
@@ -143,10 +145,10 @@ async def get_file(request: Request, name: str, id: str) -> Response:
         record = (await to_thread(library.store.get, collection, id)).record
         current.ticket.grow_to(size=record.file.bytes)
         entry = await to_thread(library.store.get, collection, id, "file")
-    if "file" not in entry.parts:
+    if "file" not in entry.blobs:
         raise NotFoundError(f"The file of {id!r} was not kept. Store it again with keep_file=true.")
     headers = attachment((entry.record.file.name or id).rpartition("/")[2])
-    return Response(entry.parts["file"], headers=headers, media_type=_BYTES)
+    return Response(entry.blobs["file"], headers=headers, media_type=_BYTES)
 
 
 def _one_of(first: Any, second: Any) -> Any:

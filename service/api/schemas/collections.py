@@ -3,13 +3,17 @@
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from ....model.geometry.summary import Summary
+from ....model.responses import response
 from ....model.shape import Unit
+from ...collections.answers import CollectionCard, StoredShape
 from ...collections.checks import parse_object
 from ...collections.searching import CANDIDATES, Conditions
 from ...collections.store.filters import Filter
-from ...collections.store.job_queue import Kind, Status
+from ...collections.store.job_queue import JobCard
+from ...collections.store.records import Placed
 from ...errors import Problem
 from . import comparing
 from .reading import ReadQuery
@@ -28,9 +32,10 @@ class PutOptions(ReadQuery):
     model: str | None = Field(None, description="For a new collection: a name from /v1/models.")
     keep_file: bool | None = Field(None, description="Overrides the collection's `keep_files`.")
     origin: str | None = Field(None, max_length=200, description="A note, kept as `file.origin`.")
+    components: bool = Field(True, description="Index an assembly's components beside it.")
 
     def of_storing(self) -> dict[str, Any]:
-        return {"model": self.model, "keep_file": self.keep_file, "origin": self.origin}
+        return self.model_dump(include={"model", "keep_file", "origin", "components"})
 
 
 class FilterOptions(BaseModel):
@@ -86,55 +91,30 @@ class ReportOptions(BaseModel):
     job: int | None = Field(None, description="Default: the last that is done.")
 
 
-class CollectionCard(BaseModel):
-    name: str
-    count: int
-    model: str
-    hash: str = Field(description="Of the model that it pins.")
-    width: int = Field(description="Of its vectors.")
-    units: Unit | None
-    keep_files: bool
-    reindexing_to: str | None = Field(description="The model of a reindex that has not ended.")
-
-
-class Collections(BaseModel):
+@response
+class Collections(TypedDict):
     collections: list[CollectionCard]
 
 
-class StoredFile(BaseModel):
-    name: str | None
-    bytes: int
-    sha256: str
-    kept: bool
-    origin: str | None
-
-
-class StoredShape(BaseModel):
-    id: str
-    model: str
-    shape: Summary
-    metadata: dict[str, Any]
-    file: StoredFile
-    stored: str = Field(description="When, in ISO 8601.")
-
-
-class StoredShapeWithVector(StoredShape):
-    vector: list[float] | None = Field(None, description="If it was asked for.")
-
-
-class NotStored(BaseModel):
+@response
+class NotStored(TypedDict):
     id: str
     error: Problem
 
 
-class StoredShapes(BaseModel):
+@response
+class StoredShapes(TypedDict):
     results: list[StoredShape | NotStored]
 
 
-class Listing(BaseModel):
-    shapes: list[StoredShape] = Field(description="In the order of their ids.")
-    total: int = Field(description="On all pages.")
-    next: str | None = Field(description="The `after` of the next page, if there is one.")
+@response
+class Listing(TypedDict):
+    shapes: list[StoredShape]
+    """In the order of their ids."""
+    total: int
+    """On all pages."""
+    next: str | None
+    """The `after` of the next page, if there is one."""
 
 
 class Hit(BaseModel):
@@ -145,6 +125,7 @@ class Hit(BaseModel):
     comparison: comparing.Comparison | None = Field(
         None, description="With `verify`: the query onto this."
     )
+    component: Placed | None = Field(None, description="With `verify`: the one that matched.")
 
 
 class Hits(BaseModel):
@@ -173,16 +154,7 @@ class Duplicates(BaseModel):
     groups: list[Group] = Field(description="Largest first.")
 
 
-class JobCard(BaseModel):
-    id: int
-    kind: Kind
-    options: dict[str, Any]
-    status: Status
-    done: int
-    total: int
-    error: Problem | None
-    created: str
-
-
-class Jobs(BaseModel):
-    jobs: list[JobCard] = Field(description="Newest first.")
+@response
+class Jobs(TypedDict):
+    jobs: list[JobCard]
+    """Newest first."""

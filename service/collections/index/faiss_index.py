@@ -82,14 +82,14 @@ class FaissIndex(Index):
     ) -> list[int]:
         space, keys = collection.space, None
         if where:
-            query, values = where.keys(collection.key)
+            query, values = where.keys(collection)
             joined = transaction.value(f"SELECT group_concat(key) FROM ({query})", values)
             keys = np.fromstring(joined or "", np.int64, sep=",")
             if len(keys) <= count:
                 return keys.tolist()
         cache = self._caches.get(space.key)
         if not self.has_lists(space):
-            small = collection.count <= self.exact_up_to
+            small = collection.rows <= self.exact_up_to
             cache = self._caches[space.key] = (cache or _flat(space)) if small else None
         if cache:
             return self._living(transaction, space, cache, vector, count, keys=keys)
@@ -101,7 +101,7 @@ class FaissIndex(Index):
         return found[np.argsort(-scores)[:count]].tolist()
 
     def build(self, collection: Collection) -> None:
-        faiss, space, lists = _faiss(), collection.space, list_count(collection.count)
+        faiss, space, lists = _faiss(), collection.space, list_count(collection.rows)
         bits = 8 if space.width <= 256 else 4  # a million vectors must fit in a few hundred MB
         index = faiss.index_factory(space.width, f"IVF{lists},SQ{bits}")
         index.cp.min_points_per_centroid = 1  # or it prints advice

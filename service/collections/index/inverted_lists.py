@@ -83,7 +83,7 @@ class Index(ABC):
     ) -> Ranking:
         space = collection.space
         self._build_if_due(collection)
-        if collection.count > self.exact_up_to and space.probes and self.has_lists(space):
+        if collection.rows > self.exact_up_to and space.probes and self.has_lists(space):
             if (few := _few_passing(transaction, collection, where)) is not None:
                 return self._rank(transaction, space, vector, few, Filter())[:k]
             # A filter thins out the candidates, and those that pass lie further off.
@@ -122,7 +122,9 @@ class Index(ABC):
         self, transaction: Transaction, collection: Collection, count: int
     ) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(count)
-        cursor = transaction.run(f"SELECT key FROM shapes WHERE collection = {collection.key}")
+        cursor = transaction.run(
+            f"SELECT key FROM shapes WHERE collection IN {among(collection.sections())}"
+        )
         keys = np.fromiter((row[0] for row in cursor), np.int64)
         chosen = rng.choice(keys, min(count, len(keys)), replace=False)
         blocks = [
@@ -182,14 +184,14 @@ class Index(ABC):
         with self.database.writing() as transaction:
             transaction.run(
                 "UPDATE spaces SET probes = ?, rebuild_at = ?, checksum = ? WHERE key = ?",
-                [probes, collection.writes + collection.count, checksum, collection.space.key],
+                [probes, collection.writes + collection.rows, checksum, collection.space.key],
             )
-        log.info("An index was built", extra={"fields": {"shapes": collection.count}})
+        log.info("An index was built", extra={"fields": {"shapes": collection.rows}})
 
     def _build_if_due(self, collection: Collection) -> None:
         space = collection.space
         fit = self.has_lists(space) and collection.writes < space.rebuild_at
-        if fit or collection.count <= self.exact_up_to:
+        if fit or collection.rows <= self.exact_up_to:
             return
         with self._starting:
             busy = self._builder and self._builder.is_alive()
@@ -218,7 +220,7 @@ def _few_passing(
     """The keys that pass, if they are few. With several conditions, finding out takes too long."""
     if len(where.conditions) != 1:
         return None
-    query, values = where.keys(collection.key)
+    query, values = where.keys(collection)
     keys = transaction.column(f"SELECT key FROM ({query}) AS passing LIMIT {_FEW + 1}", values)
     return keys if len(keys) <= _FEW else None
 

@@ -30,7 +30,7 @@ class PgvectorIndex(Index):
         count: int,
         where: Filter,
     ) -> list[int]:
-        query, values = where.keys(collection.key)
+        query, values = where.keys(collection)
         test = f"shape IN ({query})" if where else "TRUE"
         # The index is for <->, so it cannot serve this order.
         return transaction.column(
@@ -41,7 +41,7 @@ class PgvectorIndex(Index):
 
     def build(self, collection: Collection) -> None:
         """One replica does it, and the others find the lock taken."""
-        space, lists = collection.space, list_count(collection.count)
+        space, lists = collection.space, list_count(collection.rows)
         name = f"{space.table}_lists"
         # k-means holds 50 vectors for each list, and their distances to every centre.
         megabytes = 64 + max(50 * lists, 10_000) * (space.width + lists) * 5 // 10**6

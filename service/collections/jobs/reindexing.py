@@ -7,6 +7,7 @@ import numpy as np
 from ....model.errors import InputError
 from ...engine.dispatcher import Dispatcher
 from ...engine.tasks.storing import Describe
+from ...engine.upload import Stored
 from ...errors import ConflictError, NotFoundError, StaleError
 from ..library import Library
 from ..store.job_queue import Job
@@ -18,8 +19,7 @@ Progress = Callable[[int, int], object]
 def run(library: Library, job: Job, progress: Progress) -> None:
     """What has been embedded is stored as it goes, so a second attempt goes on from there."""
     while True:
-        with library.store.database.reading() as transaction:
-            collection = library.catalogue.current(transaction, job.collection)
+        collection = library.catalogue.by_key(job.collection)
         if collection.spaces[-1].hash != job.options["hash"]:
             raise ConflictError("A later reindex, to another model, has taken this one's place.")
         if not (space := collection.next_space):
@@ -32,28 +32,32 @@ def run(library: Library, job: Job, progress: Progress) -> None:
 
 
 def _fill(library: Library, collection: Collection, space: Space, progress: Progress) -> None:
-    store, after, models = library.store, "", library.models.of(space)
+    store, models = library.store, library.models.of(space)
     dispatcher, gone = Dispatcher(library.engine, background=True), InputError()
 
-    def task(id: str) -> Describe | InputError:
+    def task(section: int, key: int, id: str) -> Describe | InputError:
+        if section != collection.key:  # a component
+            return Describe(Stored(sample), models) if (sample := store.sample(key)) else gone
         try:
             return Describe(library.stored(collection, id), models)
         except NotFoundError:
             return gone
 
     done = store.filled(space)
-    progress(done, collection.count)
-    while shapes := store.lacking(collection, space, after):
-        vectors: dict[int, np.ndarray] = {}
-        results = dispatcher.map((task(id) for _, id in shapes))
-        for (key, id), result in zip(shapes, results, strict=True):
-            if not isinstance(result, InputError):
-                vectors[key] = result.vectors[space.hash]
-            elif result is not gone:
-                raise InputError(
-                    f"The new model cannot embed {id!r}: {result} Delete or replace that shape, "
-                    "and start the reindex again; it goes on from here."
-                )
-        store.fill(collection, space, vectors)
-        done, after = done + len(shapes), shapes[-1][1]
-        progress(done, max(done, collection.count))
+    progress(done, collection.rows)
+    for section in collection.sections():
+        after = ""
+        while rows := store.lacking(section, collection, space, after):
+            vectors: dict[int, np.ndarray] = {}
+            results = dispatcher.map(task(section, *row) for row in rows)
+            for (key, id), result in zip(rows, results, strict=True):
+                if not isinstance(result, InputError):
+                    vectors[key] = result.vectors[space.hash]
+                elif result is not gone:
+                    raise InputError(
+                        f"The new model cannot embed {id!r}: {result} Delete or replace that "
+                        "shape, and start the reindex again; it goes on from here."
+                    )
+            store.fill(collection, space, vectors)
+            done, after = done + len(rows), rows[-1][1]
+            progress(done, max(done, collection.rows))

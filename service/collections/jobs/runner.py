@@ -1,4 +1,4 @@
-"""The thread that takes up jobs, one at a time, and sweeps the store between them."""
+"""The thread that takes up jobs, one at a time. Between them it sweeps, and adds views."""
 
 import threading
 from concurrent.futures import CancelledError
@@ -7,14 +7,18 @@ from time import monotonic
 from typing import Self
 
 from ....model.errors import AnyposeError
-from ...errors import FullError, UnavailableError, problem, problem_of
+from ....model.scenes.locating.descriptors import VIEW_VERSION
+from ...engine.dispatcher import Dispatcher
+from ...errors import FullError, StaleError, UnavailableError, problem, problem_of
 from ...logs import log
+from ..describing import add_views
 from ..library import Library
 from ..store.job_queue import Job
-from . import duplicates, reindexing
+from . import duplicates, reindexing, upgrading
 
 _POLL, _RENEW, _SWEEP = 1.0, 1.0, 60.0  # seconds
-_WORK = {"duplicates": duplicates.run, "reindex": reindexing.run}
+_WORK = {"duplicates": duplicates.run, "reindex": reindexing.run, "upgrade": upgrading.run}
+_QUIET = 0.5  # seconds without a write, before views are worked out
 
 
 class _LostError(Exception):
@@ -38,8 +42,11 @@ class Runner:
     def __init__(self, library: Library) -> None:
         self._library, self._store, self._woken = library, library.store, library.has_work
         self._stopping = False
-        if not library.engine.settings.database_url:
-            self._store.jobs.free_all()
+        with suppress(FullError):  # what is stored can still be read
+            if not library.engine.settings.database_url:
+                self._store.jobs.free_all()
+            self._store.backlog.renew_views(VIEW_VERSION)
+            upgrading.start(self._store)
         self._progress, self._sweep_at = Progress(), 0.0
         self._thread = threading.Thread(target=self._loop, name="jobs", daemon=True)
         self._thread.start()
@@ -60,16 +67,25 @@ class Runner:
                 if monotonic() >= self._sweep_at:
                     self._sweep_at = monotonic() + _SWEEP
                     self._store.sweep()
+                    upgrading.start(self._store)
                 if job := self._store.jobs.take():
                     self._run(job)
                     self._woken.set()
-            except (UnavailableError, FullError):
+                elif self._add_views() and not self._woken.is_set():
+                    continue
+            except (UnavailableError, FullError, StaleError):
                 pass  # requests tell of it, and the job is taken up again when its lease ends
             except Exception:
                 log.exception("The job runner failed")
             if self._woken.wait(_POLL):
                 self._woken.clear()
                 self._sweep_at = 0.0
+
+    def _add_views(self) -> int:
+        """It gives way to writes, which would be slowed by it."""
+        dispatcher = Dispatcher(self._library.engine, background=True)
+        quiet = self._store.backlog.collections(outdated=False, quiet=_QUIET)
+        return sum(add_views(self._store, collection, dispatcher) for collection in quiet)
 
     def _run(self, job: Job) -> None:
         jobs, progress = self._store.jobs, Progress()

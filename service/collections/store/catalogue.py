@@ -11,7 +11,7 @@ from .database import Database, Transaction, among
 from .records import Collection, Pin, Space
 
 _ABANDONED = 3600  # seconds without a write, after which an import has died
-_COLUMNS = "key, name, units, keep_files, count, writes, space, next_space"
+_COLUMNS = "key, name, units, keep_files, count, components, writes, space, next_space"
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -51,6 +51,10 @@ class Catalogue:
             f"There is no collection named {name!r}. GET /v1/collections lists those that there "
             "are, and storing a shape makes one."
         )
+
+    def by_key(self, key: int) -> Collection:
+        with self._database.reading() as transaction:
+            return self.current(transaction, key)
 
     def current(self, transaction: Transaction, key: int, lock: bool = False) -> Collection:
         """As it is now. With `lock`, other writers to it wait until the transaction ends."""
@@ -117,7 +121,7 @@ class Catalogue:
         with self._database.writing() as transaction:
             current = self.current(transaction, collection.key, lock=True)
             filled = transaction.value(f"SELECT count(*) FROM {space.table}")
-            if current.spaces[-1].key != space.key or filled != current.count:
+            if current.spaces[-1].key != space.key or filled != current.rows:
                 raise StaleError("The collection has just changed.")
             transaction.run(
                 "UPDATE collections SET space = ?, next_space = NULL WHERE key = ?",
@@ -152,7 +156,10 @@ class Catalogue:
     def _shrink(self, key: int) -> bool:
         with self._database.writing() as transaction:
             transaction.run(f"UPDATE collections SET touched = 0 WHERE key = {key}")
-            some = transaction.column(f"SELECT key FROM shapes WHERE collection = {key} LIMIT 500")
+            some = transaction.column(
+                f"SELECT key FROM shapes WHERE collection IN {among([-key, key])} "
+                "ORDER BY collection LIMIT 500"
+            )
             transaction.run(f"DELETE FROM shapes WHERE key IN {among(some)}")
             if not some:
                 transaction.run(f"DELETE FROM collections WHERE key = {key}")
@@ -188,6 +195,6 @@ def _select(transaction: Transaction, test: str, *values: str) -> list[Collectio
         )
     }
     return [
-        Collection(key, name, units, bool(keep), count, writes, spaces[space], spaces.get(later))
-        for key, name, units, keep, count, writes, space, later in rows
+        Collection(key, name, units, bool(keep), n, inner, writes, spaces[at], spaces.get(later))
+        for key, name, units, keep, n, inner, writes, at, later in rows
     ]

@@ -8,11 +8,13 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ....model.errors import InputError, LimitError
 from ....model.shape import METRES, Unit
+from .database import among
+from .records import Collection
 
 MAX_CONDITIONS, MAX_CHOICES = 32, 1000
 _OPERATORS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
@@ -27,9 +29,20 @@ class Sql(NamedTuple):
 
 @dataclass(frozen=True)
 class _Condition:
-    table: str
-    column: str  # that holds the shape's key
+    table: str  # `facts` or `shapes`, as `t`
     test: Sql
+
+    @property
+    def column(self) -> str:
+        """That holds the shape's key."""
+        return "shape" if self.table == "facts" else "key"
+
+    def inherited(self, negated: bool = False) -> "_Condition":
+        """As a test of `shapes`, in which a component has its assembly's metadata."""
+        if self.table == "shapes":
+            return self
+        query = f"SELECT 1 FROM facts WHERE shape = coalesce(t.owner, t.key) AND {self.test.text}"
+        return _Condition("shapes", Sql(f"{'NOT ' * negated}EXISTS ({query})", self.test.values))
 
 
 @dataclass(frozen=True)
@@ -37,12 +50,13 @@ class Filter:
     """All of its conditions must hold. With none it is false in an `if`, and passes everything."""
 
     conditions: list[_Condition] = field(default_factory=list)
+    with_components: bool = False
 
     @classmethod
     def of(cls, metadata: dict[str, Any]) -> "Filter":
         if len(metadata) > MAX_CONDITIONS:
             raise LimitError(f"A filter may name {MAX_CONDITIONS} fields. Send fewer.")
-        return cls([_Condition("facts", "shape", _test(*item)) for item in metadata.items()])
+        return cls([each for item in metadata.items() for each in _conditions(*item)])
 
     def sized(self, low: float | None, high: float | None, units: Unit | None) -> "Filter":
         """Bounds on `size`. Where either unit is unknown, the bare numbers are compared."""
@@ -54,15 +68,30 @@ class Filter:
         if units:
             metres = [bound * METRES[units] for bound in bounds]
             test = Sql(f"metres BETWEEN ? AND ? OR metres IS NULL AND {test.text}", metres + bounds)
-        return Filter([*self.conditions, _Condition("shapes", "key", test)])
+        return self.also(test)
+
+    def also(self, test: Sql) -> "Filter":
+        """With a test of the row of `shapes`."""
+        return replace(self, conditions=[*self.conditions, _Condition("shapes", test)])
+
+    def over(self, collection: Collection, components: bool) -> "Filter":
+        """For a search among all of a collection's rows, which takes components or leaves them."""
+        if not collection.components:
+            return self
+        if components:
+            return Filter([each.inherited() for each in self.conditions], with_components=True)
+        if any(each.table == "facts" for each in self.conditions):  # which components have none of
+            return self
+        return self.also(Sql("collection > 0", []))
 
     def __bool__(self) -> bool:
         return bool(self.conditions)
 
-    def keys(self, collection: int) -> Sql:
+    def keys(self, collection: Collection) -> Sql:
         """A query for the keys of all the shapes that pass."""
+        sections = among(collection.sections(self.with_components))
         return self._joined(
-            f"SELECT {{column}} AS key FROM {{table}} WHERE collection = {collection} "
+            f"SELECT {{column}} AS key FROM {{table}} t WHERE collection IN {sections} "
             "AND ({test})",
             " INTERSECT ",
         )
@@ -74,9 +103,15 @@ class Filter:
         )
 
     def _joined(self, pattern: str, joint: str) -> Sql:
-        texts = (pattern.format(**vars(c) | {"test": c.test.text}) for c in self.conditions)
+        texts = (
+            pattern.format(table=each.table, column=each.column, test=each.test.text)
+            for each in self.conditions
+        )
         values = [value for condition in self.conditions for value in condition.test.values]
         return Sql(joint.join(texts) or "TRUE", values)
+
+
+EVERYTHING = Filter()
 
 
 def facts(metadata: dict[str, Any]) -> Iterator[tuple[str, str, float | None]]:
@@ -85,6 +120,14 @@ def facts(metadata: dict[str, Any]) -> Iterator[tuple[str, str, float | None]]:
         items = value if isinstance(value, list) else [value]
         found = {_text(item): _number(item) for item in items if _is_plain(item)}
         yield from ((name, text, number) for text, number in found.items())
+
+
+def _conditions(name: str, condition: Any) -> Iterator[_Condition]:
+    if isinstance(condition, dict) and "ne" in condition and _is_plain(condition["ne"]):
+        yield _Condition("facts", _test(name, condition["ne"])).inherited(negated=True)
+        if not (condition := {key: value for key, value in condition.items() if key != "ne"}):
+            return
+    yield _Condition("facts", _test(name, condition))
 
 
 def _test(name: str, condition: Any) -> Sql:
@@ -107,8 +150,8 @@ def _test(name: str, condition: Any) -> Sql:
             values.append(_number(operand))
         else:
             raise InputError(
-                f"The filter on {name!r} misuses {operator[:40]!r}. `in` takes a list, and `gt`, "
-                f"`gte`, `lt` and `lte` a number or text, as in {_EXAMPLE}."
+                f"The filter on {name!r} misuses {operator[:40]!r}. `in` takes a list, `ne` one "
+                f"value, and `gt`, `gte`, `lt` and `lte` a number or text, as in {_EXAMPLE}."
             )
     return Sql(" AND ".join(tests), values)
 

@@ -2,13 +2,16 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
+from typing_extensions import TypedDict
+
+from ....model.responses import response
 from ...errors import NotFoundError, Problem, problem
 from .database import Database, Transaction
 from .records import Collection, timestamp
 
-Kind = Literal["duplicates", "reindex"]
+Kind = Literal["duplicates", "reindex", "upgrade"]
 Status = Literal["queued", "running", "done", "failed"]
 
 LEASE = 15.0  # seconds
@@ -16,6 +19,18 @@ _KEPT = 10  # ended jobs of each kind, for each collection
 _MAX_STALLS = 5
 _COLUMNS = "key, collection, kind, options, status, done, total, error, attempt, created"
 _OPEN = "status IN ('queued', 'running')"
+
+
+@response
+class JobCard(TypedDict):
+    id: int
+    kind: Kind
+    options: dict[str, Any]
+    status: Status
+    done: int
+    total: int
+    error: Problem | None
+    created: str
 
 
 @dataclass(frozen=True)
@@ -31,8 +46,8 @@ class Job:
     attempt: int  # only the holder of the latest may write
     created: str
 
-    def answer(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("collection", "attempt")}
+    def answer(self) -> JobCard:
+        return cast(JobCard, {name: getattr(self, name) for name in JobCard.__annotations__})
 
 
 class Jobs:

@@ -1,12 +1,15 @@
 """What a store holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from ....model.geometry.summary import Summary
+from ....model.responses import response
 from ....model.shape import Unit
 
 
@@ -44,6 +47,7 @@ class Collection:
     units: Unit | None
     keep_files: bool
     count: int
+    components: int
     writes: int
     space: Space
     next_space: Space | None  # being filled by a reindex
@@ -52,19 +56,17 @@ class Collection:
     def spaces(self) -> list[Space]:
         return [self.space, self.next_space] if self.next_space else [self.space]
 
-    def answer(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "count": self.count,
-            "model": self.space.model,
-            "hash": self.space.hash,
-            "width": self.space.width,
-            "units": self.units,
-            "keep_files": self.keep_files,
-            "reindexing_to": self.next_space and self.next_space.model,
-        }
+    @property
+    def rows(self) -> int:
+        """The vectors in a space."""
+        return self.count + self.components
+
+    def sections(self, components: bool = True) -> list[int]:
+        """The values of `shapes.collection` for its shapes, and for their components."""
+        return [self.key, -self.key] if components else [self.key]
 
 
+@response
 @dataclass(frozen=True)
 class File:
     """The upload that a shape came from."""
@@ -73,7 +75,8 @@ class File:
     bytes: int
     sha256: str
     kept: bool
-    origin: str | None = None  # the uploader's own note of where it came from
+    origin: str | None = None
+    """The uploader's own note of where it came from."""
 
 
 @dataclass(frozen=True)
@@ -83,9 +86,25 @@ class Record:
     shape: Summary
     file: File
     stored: str  # ISO 8601
+    components: int = 0  # distinct ones that are indexed
+    warning: str | None = None  # why an assembly's are not
+    read_options: dict[str, Any] = field(default_factory=dict)  # that its file needs
 
-    def answer(self) -> dict[str, Any]:
-        return {**vars(self), "file": vars(self.file)}
+
+@dataclass(frozen=True)
+class Component:
+    """A distinct component of a stored assembly, in its own coordinates."""
+
+    name: str
+    count: int
+    shape: Summary
+
+
+@dataclass(frozen=True)
+class ComponentEntry:
+    component: Component
+    vectors: dict[str, np.ndarray]
+    blobs: dict[str, bytes] = field(repr=False)  # surface, and transforms as (count, 4, 4) <f8
 
 
 @dataclass(frozen=True)
@@ -94,23 +113,50 @@ class Entry:
 
     record: Record
     vectors: dict[str, np.ndarray]  # by the model's hash
-    parts: dict[str, bytes] = field(repr=False)  # surface, thumbnail and, if it is kept, file
+    blobs: dict[str, bytes] = field(repr=False)  # surface, thumbnail and, if it is kept, file
+    components: Sequence[ComponentEntry] = ()
+    outdated: bool = False  # it is as format 1 kept it
+
+    @property
+    def parts(self) -> dict[str, bytes]:
+        return self.blobs
+
+
+@response
+class Placed(TypedDict):
+    """Where an assembly uses a component."""
+
+    name: str
+    count: int
+    transforms: list[list[list[float]]]
+    """For each use, 4x4: from the component's coordinates to the assembly's."""
+
+
+@response
+class Found(TypedDict):
+    id: str
+    score: float
+    """The cosine between the embeddings."""
+    metadata: dict[str, Any]
+    shape: Summary
 
 
 @dataclass(frozen=True)
 class Hit:
+    """A stored shape or, with `component`, one of its components, whose `key` it then has."""
+
     key: int
     score: float
     record: Record
+    component: Component | None = None
 
-    def answer(self) -> dict[str, Any]:
+    @property
+    def shape(self) -> Summary:
+        return (self.component or self.record).shape
+
+    def answer(self) -> Found:
         record = self.record
-        return {
-            "id": record.id,
-            "score": self.score,
-            "metadata": record.metadata,
-            "shape": record.shape,
-        }
+        return Found(id=record.id, score=self.score, metadata=record.metadata, shape=record.shape)
 
 
 def timestamp() -> str:

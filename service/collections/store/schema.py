@@ -38,5 +38,23 @@ MIGRATIONS = [
             collection BIGINT REFERENCES collections ON DELETE CASCADE, name {text},
             note {text} NOT NULL, PRIMARY KEY (collection, name)) {clustered}""",
     ],
+    [
+        "ALTER TABLE parts RENAME TO blobs",
+        # An assembly's component is a row of `shapes` too, with its own size, blobs and vectors.
+        # Its `collection` is negated, which keeps it out of listings and look-ups by id.
+        "ALTER TABLE shapes ADD COLUMN owner BIGINT REFERENCES shapes ON DELETE CASCADE",
+        "CREATE INDEX shapes_by_owner ON shapes (owner) WHERE owner IS NOT NULL",
+        "ALTER TABLE collections ADD COLUMN components BIGINT NOT NULL DEFAULT 0",
+        """CREATE TABLE views (
+            shape BIGINT PRIMARY KEY REFERENCES shapes ON DELETE CASCADE,
+            collection BIGINT NOT NULL, version INTEGER NOT NULL, vectors {blob} NOT NULL)""",
+        "CREATE INDEX views_by_collection ON views (collection, version, shape)",
+        # The rows that lack their views. An outdated one may also lack its components.
+        """CREATE TABLE pending (
+            shape BIGINT PRIMARY KEY REFERENCES shapes ON DELETE CASCADE,
+            collection BIGINT NOT NULL, outdated BOOLEAN NOT NULL)""",
+        "CREATE INDEX pending_by_collection ON pending (collection, outdated, shape)",
+        "INSERT INTO pending SELECT key, collection, TRUE FROM shapes",
+    ],
 ]
 VERSION = len(MIGRATIONS)

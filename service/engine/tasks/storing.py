@@ -1,20 +1,42 @@
-"""The task that gives what a collection keeps of a shape, or searches with."""
+"""The tasks that give what a collection keeps of a shape, or searches with."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ....model.geometry.summary import Summary
+from ....model import assemblies
+from ....model.errors import InputError, LimitError
+from ....model.geometry.summary import Summary, measure
+from ....model.limits import Limits
 from ....model.matching import Surface
 from ....model.render.pictures import picture
 from ....model.runtime.bundle import Bundle
+from ....model.scenes.locating.descriptors import describe_views
+from ....model.shape import Shape
 from ..task import Task, Workspace
-from ..upload import Input
+from ..upload import Input, Stored
+
+_SHORT = 1.05  # a sample's size may fall so far short of its cloud's
 
 
 def warm_up() -> None:
-    """Its kernels are those of the other tasks."""
+    assemblies.warm_up()
+    points = np.random.default_rng(0).normal(size=(64, 3))
+    describe_views(Surface.of(Shape.cloud(points, "npy")))
+
+
+class SampledComponent(NamedTuple):
+    name: str
+    uses: int
+    summary: Summary
+    blobs: dict[str, bytes]
+
+
+class Assembly(NamedTuple):
+    components: tuple[SampledComponent, ...] = ()
+    warning: str | None = None
 
 
 class Described(NamedTuple):
@@ -22,6 +44,7 @@ class Described(NamedTuple):
     vectors: dict[str, np.ndarray]  # by the hash that the collection knows the model by
     surface: Surface | None
     blobs: dict[str, bytes]
+    assembly: Assembly = Assembly()
 
 
 @dataclass(frozen=True)
@@ -32,6 +55,11 @@ class Describe(Task[Described]):
     models: dict[str, Bundle]
     to_store: bool = False
     to_compare: bool = False
+    components: bool = False
+    slow: bool = False  # it is one of many, which must not hold up other requests
+
+    def is_lengthy(self) -> bool:
+        return self.slow
 
     def run(self, workspace: Workspace) -> Described:
         shape, vectors = workspace.read(self.input), {}
@@ -42,4 +70,48 @@ class Describe(Task[Described]):
         if not (surface and self.to_store):
             return Described(analysis.summary, vectors, surface, {})
         blobs = {"surface": surface.to_bytes(), "thumbnail": picture(surface.shape())}
-        return Described(analysis.summary, vectors, None, blobs)
+        assembly = _assembly(shape, workspace.limits) if self.components else Assembly()
+        return Described(analysis.summary, vectors, None, blobs, assembly)
+
+
+@dataclass(frozen=True)
+class DescribeViews(Task[np.ndarray]):
+    input: Stored
+
+    lengthy = True
+
+    def run(self, workspace: Workspace) -> np.ndarray:
+        return describe_views(Surface.from_bytes(self.input.sample))
+
+
+@dataclass(frozen=True)
+class Reread(Task[tuple[float | None, Assembly]]):
+    """Of a shape of format 1: a kept file's components, and a cloud's size if strays swelled it."""
+
+    input: Stored
+    recorded_size: float
+
+    def run(self, workspace: Workspace) -> tuple[float | None, Assembly]:
+        if self.input.file:
+            try:
+                return None, _assembly(workspace.read(self.input.file), workspace.limits)
+            except InputError as error:
+                return None, Assembly(warning=f"Its components are not indexed. {error}")
+        surface = Surface.from_bytes(self.input.sample)
+        swollen = surface.kind == "cloud" and self.recorded_size > _SHORT * surface.size
+        return surface.size if swollen else None, Assembly()
+
+
+def _assembly(shape: Shape, limits: Limits) -> Assembly:
+    try:
+        items = assemblies.find_components(shape, limits)
+    except LimitError as error:
+        return Assembly(warning=f"It is stored whole, without its components. {error}")
+    sampled = []
+    for item in items:
+        with suppress(InputError):  # it has no area
+            summary, _ = measure(item.shape, 0, range(0))
+            transforms = item.transforms.astype("<f8").tobytes()
+            blobs = {"surface": Surface.of(item.shape).to_bytes(), "transforms": transforms}
+            sampled.append(SampledComponent(item.name, item.count, summary, blobs))
+    return Assembly(tuple(sampled))

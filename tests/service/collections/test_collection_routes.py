@@ -8,7 +8,7 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 from clouds import blob, cloud_of, npy_of, stl_of, turned
-from serving import app_client, ended, refusal
+from serving import app_client, conforms, ended, refusal
 
 from anypose.service.api.schemas import collections as schemas
 
@@ -38,9 +38,9 @@ def test_a_shape_comes_back_as_it_was_stored(client):
     id, data = "brackets/Left v2 #1?%é.stl", stl_of("chair")
     path = quote(id)
     put = client.put(f"{ROOT}/one/shapes/{path}", content=data, params={"metadata": '{"rev": 2}'})
-    record = schemas.StoredShape.model_validate(put.json())
-    assert (record.id, record.metadata) == (id, {"rev": 2})
-    assert record.file.sha256 == hashlib.sha256(data).hexdigest()
+    assert conforms(schemas.StoredShape, record := put.json())
+    assert (record["id"], record["metadata"]) == (id, {"rev": 2})
+    assert record["file"]["sha256"] == hashlib.sha256(data).hexdigest()
     assert client.get(f"{ROOT}/one/shapes/{path}").json() == put.json()
     assert client.get(f"{ROOT}/one/files/{path}").content == data
     assert client.get(f"{ROOT}/one/thumbnails/{path}").content.startswith(b"\x89PNG")
@@ -51,7 +51,8 @@ def test_a_shape_comes_back_as_it_was_stored(client):
     assert patched == put.json() | {"metadata": {"rev": 3}}
     body = {"metadata": {"rev": 4}, "points": blob(0, 99).tolist()}
     assert client.put(f"{ROOT}/one/shapes/{path}", json=body).json()["metadata"] == {"rev": 4}
-    assert schemas.CollectionCard.model_validate(client.get(f"{ROOT}/one").json()).count == 1
+    card = client.get(f"{ROOT}/one").json()
+    assert conforms(schemas.CollectionCard, card) and card["count"] == 1
     assert client.delete(f"{ROOT}/one/shapes/{path}").json()["shape"]["points"] == 99
     assert refusal(client.get(f"{ROOT}/one/shapes/{path}"))[0] == 404
     assert client.delete(f"{ROOT}/one").is_success
@@ -75,18 +76,20 @@ def test_a_bad_file_in_a_bulk_put_stops_nothing(client):
         ("metadata", ("m.json", '[{"n": 1}, {}, null]')),
     ]
     body = client.post(f"{ROOT}/bulk/shapes", files=files).json()
-    a, b, c = schemas.StoredShapes.model_validate(body).results
-    assert (a.id, a.metadata, b.error["status"], c.id) == ("x/a.stl", {"n": 1}, 422, "c.npy")
+    a, b, c = body["results"]
+    assert conforms(schemas.StoredShapes, body) and b["error"]["status"] == 422
+    assert (a["id"], a["metadata"], c["id"]) == ("x/a.stl", {"n": 1}, "c.npy")
     assert ids(client.get(f"{ROOT}/bulk/shapes"), "shapes") == ["c.npy", "x/a.stl"]
     twice = client.post(f"{ROOT}/bulk/shapes", files=files[:2], data={"ids": '["d", "d"]'})
     assert "id of its own" in refusal(twice)[1]
 
 
 def test_listing_pages_and_filters(client):
-    first = schemas.Listing.model_validate(client.get(f"{ROOT}/home/shapes?limit=3").json())
-    assert (len(first.shapes), first.total, first.next) == (3, 4, "lamp")
+    first = client.get(f"{ROOT}/home/shapes?limit=3").json()
+    assert conforms(schemas.Listing, first)
+    assert (len(first["shapes"]), first["total"], first["next"]) == (3, 4, "lamp")
     for params, expected in [
-        ({"after": first.next}, ["table"]),
+        ({"after": first["next"]}, ["table"]),
         ({"filter": '{"room": "hall"}'}, ["bottle", "lamp"]),
         ({"max_size": 500, "units": "mm"}, ["bottle"]),
         ({"prefix": "ch"}, ["chair"]),
@@ -132,16 +135,17 @@ def test_duplicates_are_a_job_with_reports(client):
         client.put(f"{url}/shapes/{quote(id)}", content=npy_of(cloud))
     assert refusal(client.get(f"{url}/duplicates"))[0] == 404
     for _ in range(2):  # the second time, from what the first worked out
-        job = schemas.JobCard.model_validate(ended(client, client.post(f"{url}/duplicates")))
+        job = ended(client, client.post(f"{url}/duplicates"))
         report = schemas.Duplicates.model_validate(client.get(f"{url}/duplicates").json())
-        assert (job.status, job.done, report.job, report.shapes) == ("done", job.total, job.id, 3)
+        assert conforms(schemas.JobCard, job) and job["status"] == "done"
+        assert (job["done"], report.job, report.shapes) == (job["total"], job["id"], 3)
         assert [(g.representative, [m.name for m in g.members]) for g in report.groups] == [
             ("<b>", ["=a"])
         ]
     assert "'=a,same" in client.get(f"{url}/duplicates?format=csv").text
     page = client.get(f"{url}/duplicates?format=html").text
     assert "&lt;b&gt;" in page and "data:image/png" in page
-    assert client.delete(f"{url}/jobs/{job.id}").is_success
+    assert client.delete(f"{url}/jobs/{job['id']}").is_success
     assert len(client.get(f"{url}/jobs").json()["jobs"]) == 1
 
 
@@ -158,7 +162,7 @@ def test_an_export_moves_a_collection_between_stores(client):
     assert refusal(client.post(f"{ROOT}/home/import", content=archive))[0] == 409
 
     head, *lines = gzip.decompress(archive).splitlines(keepends=True)
-    newer = head.replace(b'"anypose_collection":1', b'"anypose_collection":99')
+    newer = head.replace(b'"anypose_collection":2', b'"anypose_collection":99')
     for body, cause in [
         (archive[:-4], "cut off"),
         (stl_of("lamp"), "no export"),

@@ -27,7 +27,7 @@ PARTS = "/v1/collections/parts"
 WRITER = """
 import itertools, pathlib, sys
 from entries import PIN, entry
-from anypose.service.collections.store import Store
+from anypose.service.collections.store.store import Store
 
 store = Store.embedded(pathlib.Path(sys.argv[1]))
 parts = store.catalogue.create("parts", PIN)
@@ -50,7 +50,7 @@ def test_a_kill_loses_no_acknowledged_write(tmp_path):
         parts = store.catalogue.get("parts")
         assert len(store.search(parts, vectors(1)[0], 1000)) == parts.count > max(acknowledged)
         for number in range(parts.count):
-            assert store.get(parts, str(number), "file").parts["file"] == b"%d" % number * 50_000
+            assert store.get(parts, str(number), "file").blobs["file"] == b"%d" % number * 50_000
 
 
 def test_a_full_disk_refuses_the_write_and_loses_nothing(tmp_path):
@@ -62,7 +62,7 @@ def test_a_full_disk_refuses_the_write_and_loses_nothing(tmp_path):
         try:
             with pytest.raises(FullError, match="Free some space"):
                 store.put(parts, [entry("a", file=bytes(8 << 20))])
-            assert store.get(parts, "a", "file").parts == {"file": b"old"}
+            assert store.get(parts, "a", "file").blobs == {"file": b"old"}
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         store.put(parts, [entry("b", file=bytes(8 << 20))])

@@ -68,7 +68,7 @@ def test_all_is_there_after_reopening(open_store):
     with open_store() as store:
         parts = store.catalogue.get("parts")
         back = store.get(parts, "a/b", "file")
-        assert (back.record, back.parts) == (stored.record, stored.parts)
+        assert (back.record, back.blobs) == (stored.record, stored.blobs)
         assert (back.vectors[PIN.hash] == stored.vectors[PIN.hash]).all()
         assert (parts.units, parts.keep_files) == ("mm", False)
         assert store.catalogue.pin(parts.space) == PIN
@@ -171,7 +171,7 @@ def test_a_reindex_fills_beside_the_old_and_swaps_at_once(store, parts):
     space = store.catalogue.get("parts").next_space
     with pytest.raises(StaleError):
         store.put(parts, [entry(3, old[3])])
-    lacking = store.lacking(parts, space, "")
+    lacking = store.lacking(parts.key, parts, space, "")
     store.put(parts, [entry(0, old[3], second=new[3])])
     store.delete(parts, "1")
     with pytest.raises(StaleError):
@@ -195,9 +195,9 @@ def test_a_dropped_collection_leaves_nothing(store, parts):
         store.put(parts, [entry("late")])
     store.sweep()
     with store.database.reading() as transaction:
-        tables = ("shapes", "facts", "parts", "collections", "spaces", "bundles")
+        tables = ("shapes", "facts", "blobs", "pending", "collections", "spaces", "bundles")
         counts = [transaction.value(f"SELECT count(*) FROM {table}") for table in tables]
-    assert counts == [0, 0, 0, 1, 1, 1]
+    assert counts == [0, 0, 0, 0, 1, 1, 1]
     assert store.catalogue.publish(importing, "parts").count == 0
 
 

@@ -13,7 +13,7 @@ from ..limits import Limits
 from ..printing import printable
 from ..responses import response
 from ..shape import Component, Shape
-from .bodies import join_runs, label_bodies, rows_by_label
+from .bodies import label_bodies, label_runs, rows_by_label
 from .congruence import Catalogue, Piece
 
 _IDENTITY = np.eye(4)[None]
@@ -136,16 +136,15 @@ def _name(stated: str, number: int) -> str:
 def _components(shape: Shape, limits: Limits) -> list[Component]:
     """Those of the file, or else its bodies."""
     stated = shape.components
-    # Groups of one mesh's faces, as in OBJ, may be patches or colours. They never divide a body.
+    # Those that share the shape's own points are only groups of its faces.
     are_groups = len(stated) > 1 and stated[0].points is vars(shape).get("points")
     if not are_groups and sum(len(each.transforms) for each in stated) > 1:
         return list(stated)
     if shape.faces is None:
         return []
-    labels = label_bodies(shape.points, shape.faces)
     lengths = [len(each.faces) for each in stated]  # type: ignore[arg-type]
-    if are_groups and labels.any():
-        labels = join_runs(labels, lengths)
+    mesh = shape.points, shape.faces
+    labels = label_runs(*mesh, lengths) if are_groups else label_bodies(*mesh)
     if labels.max() < 1:
         return []
     limits.check("instances", int(labels.max()) + 1)

@@ -53,8 +53,8 @@ def label_bodies(points: Doubles, faces: Indices) -> Indices:
     for size in (1 << 12, 1 << 17, 1 << (3 * len(faces)).bit_length()):
         if label_shells(points, faces, labels, size):
             break
-    if not labels.any():
-        return labels
+    if not 0 < labels.max() < len(faces) // 4 + _MAX_SHELLS:  # a solid has four faces
+        return np.zeros_like(labels)
     shells = _Shells.of(points, faces, labels)
     if np.count_nonzero(~shells.solid) > _MAX_SHELLS:
         return np.zeros_like(labels)
@@ -67,15 +67,24 @@ def label_bodies(points: Doubles, faces: Indices) -> Indices:
     return np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)[bodies][labels]
 
 
-def join_runs(bodies: Indices, lengths: list[int]) -> Indices:
-    """Bodies numbered anew, so that none of the runs of faces with these lengths is divided."""
+def label_runs(points: Doubles, faces: Indices, lengths: list[int]) -> Indices:
+    """The component of each face, given the lengths of the runs in which a file groups them.
+
+    Runs that are solids are components. Others may be patches or colours, and divide no body.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    runs, kept = np.arange(len(lengths)).repeat(lengths), bodies >= 0
+    runs = np.arange(len(lengths), dtype=np.int32).repeat(lengths)
+    shells = _Shells.of(points, faces, runs)
+    is_patch = ~shells.solid | (shells.volumes < 0)
+    if not is_patch.any():
+        return runs
+    bodies = label_bodies(points, faces)
+    joins = np.isin(bodies, bodies[is_patch[runs]]) & (bodies >= 0)
+    links = runs[joins], bodies[joins] + len(lengths)
     count = len(lengths) + bodies.max() + 1
-    links = runs[kept], bodies[kept] + len(lengths)
-    graph = coo_array((np.ones(kept.sum(), bool), links), (count, count))
+    graph = coo_array((np.ones(len(links[0]), bool), links), (count, count))
     return connected_components(graph, directed=False)[1][runs]
 
 

@@ -48,8 +48,15 @@ def read(data: bytes, format: str, limits: Limits, scale: float = 1.0) -> Shape:
     return flatten(root, document.node, format, "m", limits)
 
 
-def count_primitives(data: bytes) -> int:
-    return sum(len(mesh["primitives"]) for mesh in parse(data)[0].get("meshes", []))
+def triangle_counts(data: bytes) -> list[int]:
+    """Of each primitive of triangles, in a GLB from OpenCASCADE."""
+    tree, _ = parse(data)
+    primitives = (each for mesh in tree.get("meshes", []) for each in mesh["primitives"])
+    return [
+        tree["accessors"][each["indices"]]["count"] // 3
+        for each in primitives
+        if each.get("mode", _TRIANGLES) == _TRIANGLES
+    ]
 
 
 class _Mesh(NamedTuple):

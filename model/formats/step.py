@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from dataclasses import replace
+from itertools import accumulate
 from tempfile import TemporaryFile
 from threading import Lock
 from typing import Literal
@@ -13,6 +15,8 @@ from ..shape import Shape
 from . import gltf
 from .encoding import utf8
 from .faults import damaged, missing_extra
+from .iges import surface_runs
+from .scene import named_runs
 
 _STRING = rb"'[^']*+'"
 # OpenCASCADE opens the files that these entities name. The short forms are the standard's.
@@ -49,7 +53,7 @@ def _read_step(data: bytes, format: str, limits: Limits) -> Shape:
     glb, complaints = _tessellate(data, "step", merge_faces=True)
     if b"ERR" in complaints:  # many are harmless, so see whether a face was lost
         stated = text.count(b"=ADVANCED_FACE(")
-        found = gltf.count_primitives(_tessellate(data, "step", merge_faces=False)[0])
+        found = len(gltf.triangle_counts(_tessellate(data, "step", merge_faces=False)[0]))
         if found < stated:
             raise damaged(f"Only {found:,} of the STEP's {stated:,} faces can be read")
     return gltf.read(glb, format, limits)
@@ -63,11 +67,24 @@ def _read_iges(data: bytes, format: str, limits: Limits) -> Shape:
         )
     if _IGES_EXTERNAL.search(data):
         raise _refers_outside("IGES")
-    glb, _ = _tessellate(data, "iges", merge_faces=True)
+    glb, _ = _tessellate(data, "iges", merge_faces=False)
     shape = gltf.read(glb, format, limits, scale=0.001)  # only STEP comes in metres
     if not shape.components:  # a drawing, or a wire frame
         raise _no_bodies("IGES")
-    return shape
+    return replace(shape, components=named_runs(shape, _iges_names(data, glb), limits))
+
+
+def _iges_names(data: bytes, glb: bytes) -> dict[int, str]:
+    """By their first triangle. Empty, unless each surface of the file has become one primitive."""
+    try:
+        runs = surface_runs(data)
+    except (ValueError, LookupError, RecursionError):
+        return {}
+    starts = list(accumulate(gltf.triangle_counts(glb), initial=0))
+    *firsts, total = accumulate((count for _, count in runs), initial=0)
+    if total != len(starts) - 1:
+        return {}
+    return {starts[first]: name for first, (name, _) in zip(firsts, runs, strict=True)}
 
 
 def _condensed(data: bytes) -> bytes:

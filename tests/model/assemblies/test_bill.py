@@ -104,10 +104,8 @@ def test_a_cloud_has_no_components():
 
 def test_limits():
     shape = flat(BLOCK, BLOCK * 2 + 3, BLOCK * 3 + 9)
-    limits = Limits()
-    vars(limits)["max_components"] = 2
     with pytest.raises(LimitError, match="3 components"):
-        find_components(shape, limits)
+        find_components(shape, Limits(max_components=2))
     with pytest.raises(LimitError, match="3 instances"):
         find_components(shape, Limits(max_instances=2))
 
@@ -167,5 +165,7 @@ def test_obj_objects_and_groups(keyword):
 
 def test_obj_groups_that_are_patches_of_one_body():
     assert named(obj("g", top=PIN[:10], rest=PIN[10:])) == []
+    assert named(obj("g", most=wedge()[:-1], label=wedge()[-1:])) == []
+    assert named(obj("g", outer=BLOCK * 9, inner=BLOCK[:, ::-1] + 2)) == []
     both = obj("g", top=PIN[:10], rest=PIN[10:], block=BLOCK + 9)
     assert named(both) == [("top A", 1), ("block A", 1)]

@@ -1,11 +1,13 @@
 """STEP and IGES."""
 
 import sys
+import textwrap
 
 import numpy as np
 import pytest
 from writers import BOX, QUADS, area, step, volume
 
+from anypose.model.assemblies import components
 from anypose.model.errors import InputError, UnknownFormatError
 from anypose.model.formats import read
 
@@ -69,18 +71,53 @@ def test_step_assembly_whose_parts_are_other_files():
         read(with_entities(DRAWING % b"bolt.CATPart" + USE))
 
 
-def iges(unit="2,2HMM", entity=128):
-    """A flat B-spline patch of 3 by 2."""
-    settings = f",,1Ha,1Ha,1Ha,1Ha,32,38,6,308,15,1Ha,1.,{unit},1,1.,"
-    knots, corners = "0.,0.,1.,1.," * 2, "0.,0.,0.,3.,0.,0.,0.,2.,0.,3.,2.,0.,"
-    parameters = [f"{entity},1,1,1,1,0,0,1,0,0,{knots}", f"1.,1.,1.,1.,{corners}", "0.,1.,0.,1.;"]
-    directory = [(entity, 1, 0, 0, 0, 0, 0, 0, "00000000"), (entity, 0, 0, 3, 0, "", "", "", 0)]
+def patch(corners, kind=128):
+    """A flat B-spline surface."""
+    knots = [0.0, 0.0, 1.0, 1.0] * 2
+    return [
+        kind,
+        1,
+        1,
+        1,
+        1,
+        0,
+        0,
+        1,
+        0,
+        0,
+        *knots,
+        *[1.0] * 4,
+        *corners.ravel(),
+        0.0,
+        1.0,
+        0.0,
+        1.0,
+    ]
+
+
+SHEET = np.array([[0.0, 0, 0], [3, 0, 0], [0, 2, 0], [3, 2, 0]])
+
+
+def iges(*entities, unit="2,2HMM"):
+    """Each entity is its parameters, and is pointed to as 1, 3, 5 and so on."""
+    directory, parameters = [], []
+    for at, entity in enumerate(entities):
+        rows = textwrap.wrap(", ".join(map(str, entity)) + ";", 64)
+        form = {402: 7, 406: 15}.get(entity[0], 0)
+        directory += [
+            (entity[0], len(parameters) + 1, *[0] * 7),
+            (entity[0], 0, 0, len(rows), form),
+        ]
+        parameters += [f"{row:<64}{2 * at + 1:>8}" for row in rows]
     sections = {
         "S": [""],
-        "G": [settings, "15H20240101.000000,1.E-06,10.,1Ha,1Ha,11,0;"],
+        "G": [
+            f",,1Ha,1Ha,1Ha,1Ha,32,38,6,308,15,1Ha,1.,{unit},1,1.,",
+            "15H20240101.000000,1.E-06,10.,1Ha,1Ha,11,0;",
+        ],
         "D": ["".join(f"{field:>8}" for field in row) for row in directory],
-        "P": [f"{row:<64}{1:>8}" for row in parameters],
-        "T": ["S      1G      2D      2P      3"],
+        "P": parameters,
+        "T": [f"S      1G      2D{len(directory):>7}P{len(parameters):>7}"],
     }
     return "".join(
         f"{row:<72}{letter}{number:>7}\n"
@@ -91,7 +128,7 @@ def iges(unit="2,2HMM", entity=128):
 
 @pytest.mark.parametrize(("unit", "metres"), [("2,2HMM", 0.001), ("1,4HINCH", 0.0254)])
 def test_iges_is_in_metres(unit, metres, capfd):
-    shape = read(iges(unit).replace(b"\n", b"\r\n"))
+    shape = read(iges(patch(SHEET), unit=unit).replace(b"\n", b"\r\n"))
     assert (shape.format, shape.units) == ("iges", "m")
     assert area(shape) == pytest.approx(6 * metres**2)
     assert capfd.readouterr() == ("", "")
@@ -99,9 +136,22 @@ def test_iges_is_in_metres(unit, metres, capfd):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(iges()[:-81], "cut off"), (iges(entity=416), "external"), (iges(entity=110), "no solid")],
+    [
+        (iges(patch(SHEET))[:-81], "cut off"),
+        (iges(patch(SHEET, 416)), "external"),
+        (iges(patch(SHEET, 110)), "no solid"),
+    ],
     ids=range(3),
 )
 def test_iges_faults(data, message):
     with pytest.raises(InputError, match=message):
         read(data, name="a.igs")
+
+
+def test_iges_subfigures_and_groups_are_named_components():
+    sides = [patch(box[[a, b, d, c]]) for box in (BOX, BOX * 2 + 40) for a, b, c, d in QUADS]
+    block = [308, 0, "5Ha,b;c", 6, *range(1, 13, 2)]
+    placed = [[408, 25, x, 0.0, 0.0, 1.0] for x in (0.0, 1.5, 9.0)]
+    group, name = [402, 6, *range(13, 25, 2), 0, 1, 35], [406, 1, "4Hbase"]
+    bill = components(iges(*sides, block, *placed, group, name))["components"]
+    assert [(each["name"], each["count"]) for each in bill] == [("a,b;c", 3), ("base", 1)]

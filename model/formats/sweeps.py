@@ -12,7 +12,8 @@ from ..shape import Shape
 _WIDTHS = {"kitti": 4, "nuscenes": 5}  # x, y, z, intensity, and in nuScenes the laser's ring
 _LEAST_POINTS = 32
 _FARTHEST, _NEAREST = 1e4, 1e-25  # other data, read as floats, falls outside these
-_SAMPLE = 1 << 13
+_SAMPLE = 1 << 12
+_CYCLE = 6  # records of six or eight values repeat every three or two records of four
 
 
 def read(data: bytes, format: str, limits: Limits) -> Shape:
@@ -43,23 +44,24 @@ def certain_width(data: bytes | mmap) -> int | None:
 
 
 def _sample(data: bytes | mmap, width: int) -> NDArray[np.float32]:
-    """Finite records from all over, an odd number apart."""
+    """Finite records from all over, which keep their places in the cycle."""
     records = np.frombuffer(data, "<f4").reshape(-1, width)
-    records = records[:: len(records) // _SAMPLE | 1]
+    records = records[:: len(records) // (_SAMPLE * _CYCLE) * _CYCLE + 1]
     return records[np.isfinite(records).all(axis=1)]
 
 
 def _fits(records: NDArray[np.float32]) -> bool:
     if len(records) < _LEAST_POINTS or not _are_lengths(records):
         return False
-    y, further = records[:, 1], records[:, 3:]
+    xyz, further = records[:, :3], records[:, 3:]
     if further.min() < 0 or further.max() > 255:
         return False
+    # In records of another width, each column would at times hold what stands for an intensity.
+    unlike = (xyz < 0) | (xyz > (1 if further.max() <= 1 else 255))
     if records.shape[1] == 5:
-        return not (further[:, 1] % 1).any() and bool(((y % 1 > 0) | (y < 0) | (y > 255)).any())
-    # In records of another width, what stands for y would share the range of the intensities.
-    outside = (y < 0) | (y > (1 if further.max() <= 1 else 255))
-    return bool(outside[::2].any() and outside[1::2].any())
+        return not (further[:, 1] % 1).any() and bool((unlike | (xyz % 1 > 0)).any())
+    phases = [unlike[phase::_CYCLE].any(axis=0) for phase in range(_CYCLE)]
+    return bool(np.all(phases, axis=0).any())
 
 
 def _are_lengths(values: NDArray[np.float32]) -> bool:

@@ -20,7 +20,7 @@ from .names import MODULES, is_litter, suffix_of
 from .signature import GZIP, is_depth_image
 
 # Beside a shape's own file, these are more likely notes, lists of parts, buffers and textures.
-_SIDE_FILES = {"csv": 1, "tsv": 1, "asc": 1, "npy": 1, "npz": 1, "txt": 2, "bin": 2, "png": 2}
+_SIDE_FILES = {"csv": 1, "tsv": 1, "asc": 1, "npy": 1, "npz": 1, "bin": 2, "png": 2, "txt": 3}
 
 
 def unwrap(data: bytes, format: str | None, name: str | None, limits: Limits) -> tuple[bytes, str]:
@@ -55,8 +55,10 @@ def shapes_among(names: list[str], head_of: Callable[[str], bytes]) -> list[str]
         litter = any(is_litter(part) for part in name.split("/") if part != ".")
         if MODULES.get(suffix, "wrappers") != "wrappers" and not litter:
             ranks.setdefault(_SIDE_FILES.get(suffix, 0), []).append(name)
-    first = ranks[min(ranks)] if ranks else []
-    return [name for name in first if suffix_of(name) != "png" or is_depth_image(head_of(name))]
+    for _, ranked in sorted(ranks.items()):
+        if found := [n for n in ranked if suffix_of(n) != "png" or is_depth_image(head_of(n))]:
+            return found
+    return []
 
 
 def _gunzip(data: bytes, limits: Limits) -> bytes:

@@ -21,7 +21,7 @@ SIDE_FILES = {"README.txt": "1 2 3", "a.mtl": "", "a.png": TEXTURE, "__MACOSX/._
 def test_every_format_in_either_wrapper(name):
     format, data = FILES[name]
     expected = read(data, format=format)
-    members = {f"model/a.{format}": data} | ({} if format == "bin" else SIDE_FILES)
+    members = {f"model/a.{format}": data} | SIDE_FILES
     for wrapped, options in [
         (gzipped(data), {"name": f"A.{format}.GZ"}),
         (gzipped(data), {"name": f"a.{format}"}),

@@ -38,18 +38,20 @@ def doctor(
 
 
 def _examine(name: str, device: Device) -> bool:
-    from ...model import load
     from ...model.preparation import prepare
+    from ...model.runtime.bundle import GRAPH, Bundle
+    from ...model.runtime.session import Session
     from ...model.samples import sample_mesh
 
-    model = load(name, device)
-    session, geometry = model.session, model.manifest.geometry
+    bundle = Bundle.open(name)
+    graph, geometry = bundle.read(GRAPH), bundle.manifest.geometry
     shapes = [v for each in _SAMPLES for v in prepare(sample_mesh(each), geometry, _VIEWS).views]
-    print(printable(f"{model.manifest.name} runs on {session.device}: {session.reason}."))
+    session = Session(graph, shapes[0], device)
+    print(printable(f"{bundle.manifest.name} runs on {session.device}: {session.reason}."))
     print(_timed(session, shapes))
     if session.device == "cpu":
         return True
-    reference = load(name, "cpu").session
+    reference = Session(graph, shapes[0], "cpu")
     print(_timed(reference, shapes))
     gap = session.run(shapes).gap(reference.run(shapes))
     print(f"  On {len(shapes)} shapes, its outputs differ from the CPU's by up to {gap:.1e}.")

@@ -1,7 +1,7 @@
 """From prepared batches to the batch of each step, on the network's device.
 
 A CPU prepares views more slowly than the network learns from them. With `echo`, each view serves
-in that many steps, in other company and with its axes reversed anew (Choi et al., 2019).
+in that many steps, in other company and with its axes reversed anew.
 """
 
 import math
@@ -40,8 +40,8 @@ def _echoed(prepared: Iterator[Batch], preset: Preset, first_step: int) -> Itera
     recipe, batch = preset.recipe, next(prepared)
     size, views, device = len(batch.ways), 2 if recipe.pairing else 1, batch.ways.device
     ring = [field.new_empty(_WINDOW * size, *field.shape[1:]) for field in batch.fields()]
-    lags = np.random.default_rng([recipe.seed, 4]).integers(_WINDOW, size=(recipe.echo, size))
-    lags = torch.from_numpy(lags[:, ::views].repeat(views, axis=1)).to(device)
+    drawn = np.random.default_rng([recipe.seed, 4]).integers(_WINDOW, size=(recipe.echo, size))
+    lags = torch.from_numpy(drawn[:, ::views].repeat(views, axis=1)).to(device)
     first, skipped = divmod(first_step, recipe.echo)
     newest = first
     while True:

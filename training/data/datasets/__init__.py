@@ -49,7 +49,7 @@ def load_all(paths: Sequence[Path], split: Split, task: Task = "classify") -> Da
 
 def _spelt_alike(data: Dataset) -> Dataset:
     """Within a category, names of parts that differ only in case or spaces become one."""
-    kept = {}
+    kept: dict[str, str] = {}
     for category in data.classes if data.parts else ():
         own = [part.partition("/")[2] for part in data.parts if part.startswith(f"{category}/")]
         for *others, name in _spellings(own):

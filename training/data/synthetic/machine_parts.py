@@ -32,10 +32,10 @@ def _disc(radius: float, half: float, z: float = 0, filled: bool = True) -> Pris
     return Prism(ROUND, (radius, radius, half), (0, 0, z), filled)
 
 
-def _features(rng: Generator, halves: Doubles, count: int, axis: int | None = None) -> list[Prism]:
+def _features(rng: Generator, halves: Doubles, most: int, axis: int | None = None) -> list[Prism]:
     """Holes, slots, pockets, bosses and ribs on a box about the origin. Some come in rows."""
     found = []
-    for _ in range(count):
+    for _ in range(rng.integers(min(2, most - 3), most + 1)):
         along = int(rng.integers(3)) if axis is None else axis
         room, filled = np.delete(halves, along).min(), rng.random() < 0.35
         size, centre = (
@@ -57,7 +57,7 @@ def _features(rng: Generator, halves: Doubles, count: int, axis: int | None = No
 def _plate(rng: Generator) -> list[Prism]:
     halves = np.array([1, _between(rng, 0.15, 1), _between(rng, 0.01, 0.15)])
     sides = rng.choice((BOX, BOX, BOX, ROUND))
-    return [Prism(sides, halves), *_features(rng, halves, rng.integers(2, 6), 2)]
+    return [Prism(sides, halves), *_features(rng, halves, 5, 2)]
 
 
 def _bracket(rng: Generator) -> list[Prism]:
@@ -69,7 +69,7 @@ def _bracket(rng: Generator) -> list[Prism]:
         size = halves * np.where(rng.random(3) < 0.3, rng.uniform(0.3, 1, 3), 1)
         size = np.where(normal, wall, size)
         walls.append(Prism(BOX, size, (halves - size) * np.where(normal * (face > 2), 1, -1)))
-    holes = _features(rng, halves, rng.integers(2, 6))
+    holes = _features(rng, halves, 5)
     return walls + [each for each in holes if not each.filled]
 
 
@@ -78,7 +78,7 @@ def _housing(rng: Generator) -> list[Prism]:
     wall, sides = halves.min() * _between(rng, 0.04, 0.3), rng.choice((BOX, BOX, BOX, ROUND))
     opening = 2 * wall * np.array([rng.random() < 0.3, rng.random() < 0.2, 1])
     hollow = Prism(sides, halves - wall, opening, False)
-    return [Prism(sides, halves), hollow, *_features(rng, halves, rng.integers(2, 7))]
+    return [Prism(sides, halves), hollow, *_features(rng, halves, 6)]
 
 
 def _block(rng: Generator) -> list[Prism]:
@@ -90,7 +90,7 @@ def _block(rng: Generator) -> list[Prism]:
         prism = _along(int(rng.integers(3)), sides, size, centre, filled)
         slant = _about_z(rng.uniform(0, np.pi) * (rng.random() < 0.3))
         prisms.append(prism._replace(axes=prism.axes @ slant))
-    return prisms + _features(rng, halves, rng.integers(1, 5))
+    return prisms + _features(rng, halves, 4)
 
 
 def _profile(rng: Generator) -> list[Prism]:

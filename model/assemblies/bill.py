@@ -17,7 +17,7 @@ from .bodies import label_bodies, label_runs, rows_by_label
 from .congruence import Catalogue, Piece
 
 _IDENTITY = np.eye(4)[None]
-_MAX_NAME = 200
+_MAX_NAME, _RANGE = 200, 1e60
 _RIGID = 1e-4  # the stretch that rounding leaves in a rotation
 
 
@@ -162,12 +162,14 @@ def _components(shape: Shape, limits: Limits) -> list[Component]:
 
 def _rigid(transforms: Doubles) -> Iterator[tuple[Doubles, Doubles]]:
     """Each (3, 3) stretch or mirroring among the transforms, and the rigid motions that follow."""
+    transforms = transforms[(np.abs(transforms) < _RANGE).all(axis=(1, 2))]
     linear = transforms[:, :3, :3]
+    if not len(linear):
+        return
     if np.abs(linear.mT @ linear - np.eye(3)).max() < _RIGID and np.linalg.det(linear).min() > 0:
         yield np.eye(3), transforms
         return
-    transforms = transforms[np.isfinite(transforms).all(axis=(1, 2))]
-    u, scales, vt = np.linalg.svd(transforms[:, :3, :3])
+    u, scales, vt = np.linalg.svd(linear)
     flips = np.ones((len(u), 1, 3))
     flips[:, 0, 0] = np.sign(np.linalg.det(u @ vt))
     stretches, motions = flips.mT * (vt.mT * scales[:, None] @ vt), transforms.copy()

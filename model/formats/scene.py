@@ -41,6 +41,7 @@ class Primitive:
         # Once primitives are joined, a stray index would land in a neighbour.
         if faces.size and not 0 <= faces.min() <= faces.max() < len(points):
             raise damaged(f"A face uses a vertex that is not among its mesh's {len(points):,}")
+        faces = faces.view(np.int32) if faces.dtype == np.uint32 else faces
         return np.require(points, np.float64, _PLAIN), np.require(faces, np.int32, _PLAIN)
 
 

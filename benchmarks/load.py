@@ -1,25 +1,26 @@
-"""The service under load, on Linux: throughput, a large neighbour, overload, and a long run.
+"""The service under load, on Linux: throughput, a large neighbour, overload, stalls, a long run.
 
-    python benchmarks/load.py [--requests 100000]
+    python benchmarks/load.py [throughput] [neighbour] [overload] [stalls] [long]
 
 Run it on an idle machine. The exit code is 1 if a target is missed.
 """
 
 from harness import RNG, Table, clouds, connect, form, median, npy, post, rate, service, times, xyz
 
-from anypose.service.engine.dispatcher import Dispatcher
-from anypose.service.engine.tasks.shapes import Classify
-
 # isort: split
 import argparse
 import asyncio
 import json
+import os
+import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +28,9 @@ import numpy as np
 import uvloop
 
 from anypose.model.samples import binary_stl, sample_mesh
+from anypose.service.engine.dispatcher import Dispatcher
 from anypose.service.engine.engine import Engine
+from anypose.service.engine.tasks.shapes import Classify
 from anypose.service.engine.upload import Upload
 from anypose.service.settings import Settings
 
@@ -110,6 +113,34 @@ def overload(table: Table, port: int, pid: int) -> None:
     table.row("Ten times capacity for 10 s", result, target="only 200 and 429", met=met)
 
 
+def stalls(table: Table, port: int, pid: int) -> None:
+    """Clients that declare 1 GiB and send three bytes, or ask for 96 MB and take none of it."""
+    bodies, large = [*map(npy, clouds(200))], npy(RNG.random((8_000_000, 3), "f4"))
+    heads = {
+        f"POST /v1/classify HTTP/1.1\r\nContent-Length: {1 << 30}\r\n\r\nabc": 50,
+        "GET /v1/collections/c/files/a HTTP/1.1\r\n\r\n": 50,
+        "GET /v1/collections/c/export HTTP/1.1\r\n\r\n": 2,
+    }
+    with connect(port) as connection, ExitStack() as stack:
+        post(connection, large, "collections/c/shapes/a", "PUT")
+        before, quiet = memory(pid), median(partial(post, connection), bodies)
+        for head, count in heads.items():
+            for _ in range(count):
+                client = stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+                client.sendall(head.replace("\r\n", "\r\nHost: localhost\r\n", 1).encode())
+        time.sleep(3)
+        busy, more = median(partial(post, connection), bodies), memory(pid) - before
+        start = time.perf_counter()
+        os.kill(pid, signal.SIGTERM)
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        ending = time.perf_counter() - start
+    result = f"Small requests take {busy / quiet:.1f} times as long; {more:.0f} MB more; "
+    result += f"SIGTERM ends it in {ending:.0f} s"
+    met = 1e6 * more < Settings().queue_bytes and ending < Settings().grace_seconds
+    what = "50 stalled uploads, 50 paused downloads and 2 paused exports"
+    table.row(what, result, target="within the bounds", met=met)
+
+
 def long_run(table: Table, port: int, pid: int, count: int) -> None:
     small, mesh = clouds(20, 500), binary_stl(sample_mesh("chair"))
     kinds = [
@@ -147,19 +178,24 @@ def long_run(table: Table, port: int, pid: int, count: int) -> None:
     table.row(f"{count:,} mixed requests", result, target="flat", met=sizes[-1] < 1.05 * sizes[4])
 
 
-def main(requests: int = 100_000) -> None:
+def main(chosen: list[str], requests: int) -> None:
     table = Table("Under load", "Result")
-    with service() as (port, pid, _):
-        throughput(table, port)
-        beside_a_large_file(table, port)
-    with service() as (port, pid, _):
-        overload(table, port, pid)
-        if requests:
-            long_run(table, port, pid, requests)
+    runs = {
+        "throughput": lambda port, _: throughput(table, port),
+        "neighbour": lambda port, _: beside_a_large_file(table, port),
+        "overload": partial(overload, table),
+        "stalls": partial(stalls, table),
+        "long": partial(long_run, table, count=requests),
+    }
+    for name in chosen or runs:
+        with service() as (port, pid, _):
+            runs[name](port, pid)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="*", help="by default, all")
     parser.add_argument("--requests", type=int, default=100_000, help="in the long run")
-    main(parser.parse_args().requests)
+    options = parser.parse_args()
+    main(options.runs, options.requests)
     sys.exit(not Table.met)

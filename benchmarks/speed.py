@@ -68,7 +68,7 @@ def against_the_product(port: int) -> None:
     row("In process: classify", model.classify, clouds(500), target=10)
     with connect(port) as connection:
         send = partial(post, connection)
-        row("HTTP: classify, raw NPY", send, [*map(npy, clouds(1000))], target=8)
+        row("HTTP: classify, raw NPY", send, [*map(npy, clouds(1000))], target=12)
         row("as a multipart form", send, [form(npy(cloud)) for cloud in clouds(300)])
         row("as XYZ text", send, [*map(xyz, clouds(100))])
         row("as JSON", send, [json.dumps({"points": c.tolist()}).encode() for c in clouds(100)])

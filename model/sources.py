@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -11,7 +12,7 @@ import numpy as np
 from . import formats
 from .errors import InputError
 from .limits import Limits
-from .shape import Shape, Unit
+from .shape import Component, Shape, Unit
 
 Source = Any  # a path, a file's bytes, an (n, 3) array, or a trimesh mesh, cloud or scene
 
@@ -45,13 +46,11 @@ def as_shape(source: Source, **options: Any) -> Shape:
         path = Path(source)
         Limits().check("upload_bytes", path.stat().st_size)
         return formats.read(path.read_bytes(), name=path.name, **reading._asdict())
-    points, faces, format, units = source, None, "npy", reading.units
     trimesh = sys.modules.get("trimesh")  # whoever holds one of its objects has imported it
     if trimesh and isinstance(source, trimesh.Geometry):
-        points, faces = _arrays_of(source.dump() if hasattr(source, "dump") else [source])
-        format, units = "trimesh", _TRIMESH_UNITS.get(source.units or "", units)
+        return _from_trimesh(source, reading, isinstance(source, trimesh.Scene))
     return formats.from_arrays(
-        points, faces, format=format, units=units, viewpoint=reading.viewpoint
+        source, format="npy", units=reading.units, viewpoint=reading.viewpoint
     )
 
 
@@ -72,6 +71,21 @@ _TRIMESH_UNITS: dict[str, Unit] = {
     }.items()
     for spelling in (unit, *names.split())
 }
+
+
+def _from_trimesh(source: Any, reading: ReadOptions, is_scene: bool) -> Shape:
+    points, faces = _arrays_of(source.dump() if is_scene else [source])
+    units = _TRIMESH_UNITS.get(source.units or "", reading.units)
+    shape = formats.from_arrays(
+        points, faces, format="trimesh", units=units, viewpoint=reading.viewpoint
+    )
+    components = []
+    for name, nodes in source.graph.geometry_nodes.items() if is_scene else ():
+        points, faces = _arrays_of([source.geometry[name]])
+        if faces is not None:
+            transforms = np.array([source.graph[node][0] for node in nodes])
+            components.append(Component(name, points, faces.astype(np.int32), transforms))
+    return replace(shape, components=tuple(components))
 
 
 def _arrays_of(geometries: Sequence[Any]) -> tuple[np.ndarray, np.ndarray | None]:

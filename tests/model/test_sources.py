@@ -15,10 +15,16 @@ def test_trimesh_objects_are_shapes(model):
     assert model.embed(mesh)["embedding"] == model.embed(chair)["embedding"]
     scene = trimesh.Scene()
     for x in (0, 5):
-        scene.add_geometry(mesh, transform=trimesh.transformations.translation_matrix([x, 0, 0]))
+        scene.add_geometry(
+            mesh,
+            geom_name=f"chair {x}",
+            transform=trimesh.transformations.translation_matrix([x, 0, 0]),
+        )
     scene.units = "meters"
     shape = model.embed(scene)["shape"]
     assert (shape["faces"], shape["bbox_max"][0], shape["units"]) == (240, 5.44, "m")
+    (component,) = library.components(scene)["components"]
+    assert (component["name"], component["count"]) == ("chair 0", 2)
     cloud = cloud_of("table")
     assert model.classify(trimesh.PointCloud(cloud))["predictions"][0]["label"] == "table"
     with pytest.raises(InputError):

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from .elements import element_of, in_file_order, spread
 from .errors import InputError
 from .geometry.summary import Summary
+from .orientation import Upright, standing, upright
 from .preparation import Located
 from .responses import response
 from .runtime.bundle import Manifest
@@ -74,12 +75,20 @@ class Embedding(Answer):
     """A unit vector. Compare only within one model."""
 
 
+@response
+class Orientation(Judged):
+    transform: list[list[float]]
+    """4 x 4, rows first. It stands the shape on z = 0 with z up, centred above the origin."""
+    score: float
+    """0 to 1: how sure the model is of that way up."""
+
+
 @dataclass(frozen=True)
 class Analysis:
     manifest: Manifest
     summary: Summary
     views: Inference  # a row for each sampling of the shape
-    located: Located | None = None  # for parts and saliency
+    located: Located | None = None  # for parts, saliency and the way up
 
     def classification(self, top_k: int = 5) -> Classification:
         if top_k < 1:
@@ -110,6 +119,20 @@ class Analysis:
     def describe(self, category: str, parts: Segmentation) -> Parts:
         score = float(self._scores()[self.manifest.labels.index(category)])
         return self._answer(category=category, score=score, **self._familiarity(), **parts.answer())
+
+    def upright(self) -> Upright:
+        assert self.located
+        if not self.views.ways.size:
+            raise InputError(
+                f"The bundle {self.manifest.name} does not find the way up. Leave `model` out."
+            )
+        return upright(self.located, self.views.ways)
+
+    def orientation(self) -> Orientation:
+        assert self.located
+        rotation, score = self.upright()
+        transform = standing(self.located.shape, rotation).tolist()
+        return self._answer(transform=transform, score=score, **self._familiarity())
 
     def vector(self) -> np.ndarray:
         total = self.views.embedding.sum(axis=0)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from .answers import Analysis
 from .errors import BundleError, InputError
 from .geometry.patches import Patches
+from .orientation import SAMPLINGS
 from .preparation import prepare, warm_up
 from .runtime.bundle import DEFAULT_SEGMENTER, GRAPH, Bundle, ModelCard
 from .runtime.resources import Device
@@ -52,7 +53,7 @@ class Model:
     ) -> Analysis:
         """One pass through the network, averaged over `views` samplings.
 
-        `whole` keeps the shape, for its parts or saliency. The rest are `ReadOptions`.
+        `whole` keeps the shape, for its parts, saliency or way up. The rest are `ReadOptions`.
         """
         shape = as_shape(source, **reading)
         summary, patches, located = prepare(shape, self.manifest.geometry, views, whole)
@@ -73,6 +74,10 @@ class Model:
     def segment(self, source: Source, category: str | None = None, **options: Any) -> Any:
         model = self._able_to("segment")
         return model.analyse(source, whole=True, **options).segmentation(category)
+
+    def orient(self, source: Source, views: int = SAMPLINGS, **reading: Any) -> Any:
+        model = self._able_to("classify")
+        return model.analyse(source, views=views, whole=True, **reading).orientation()
 
     def describe(self) -> ModelCard:
         """An entry of GET /v1/models."""

@@ -21,6 +21,7 @@ class Located(NamedTuple):
     shape: Shape
     views: list[Patches]
     placements: list[Placement]
+    sample: EvenSample  # of the first view
 
 
 class Prepared(NamedTuple):
@@ -32,15 +33,17 @@ class Prepared(NamedTuple):
 def prepare(
     shape: Shape, settings: GeometrySettings, views: int = 1, whole: bool = False
 ) -> Prepared:
-    """`whole` keeps the shape, for its parts or saliency."""
+    """`whole` keeps the shape, for its parts, saliency or way up."""
     if not 1 <= views <= MAX_VIEWS:
         raise InputError(f"views must be from 1 to {MAX_VIEWS}, not {views}.")
     summary, drawn = measure(shape, settings.candidates, range(views))
     samples = [even_sample(points, settings, seed) for seed, points in enumerate(drawn)]
     unit = conversion(shape.units, settings.unit)
     patches = [patches_of(each, settings, unit) for each in samples]
-    placements = map(EvenSample.placement, samples, patches)
-    return Prepared(summary, patches, Located(shape, patches, [*placements]) if whole else None)
+    if not whole:
+        return Prepared(summary, patches, None)
+    placements = [*map(EvenSample.placement, samples, patches)]
+    return Prepared(summary, patches, Located(shape, patches, placements, samples[0]))
 
 
 def warm_up(settings: GeometrySettings) -> Patches:

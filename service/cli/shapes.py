@@ -1,4 +1,4 @@
-"""`anypose classify`, `segment`, `embed` and `sample`. They need no server."""
+"""`anypose classify`, `segment`, `embed`, `orient` and `sample`. They need no server."""
 
 import json
 import os
@@ -90,17 +90,46 @@ def segment(
         shares = zip(body["parts"], body["shares"], strict=True)
         return [body["category"], ", ".join(f"{part} {s:.0%}" for part, s in shares if s)]
 
-    places = [path.absolute() if path.is_dir() else path.absolute().parent for path in paths]
-    root = os.path.commonpath(map(os.path.normpath, places))
-
-    def keep(path: Path, coloured: bytes) -> None:
-        copy = Path(out or "", f"{os.path.relpath(path, root)}.parts.{output}")
-        Outputs("segment", force).write(copy, coloured)
-
+    keep = out and _keeper(paths, out, f"parts.{output}", Outputs("segment", force))
     kind: Any = partial(Paint, output=output) if out else Segment
     task = partial(kind, views=views, category=category)
-    shown = None if as_json else fields
-    _answer(paths, reading, "segment", model, device, task, shown, keep if out else None)
+    _answer(paths, reading, "segment", model, device, task, None if as_json else fields, keep)
+
+
+@takes_shapes
+def orient(
+    paths: _Paths,
+    as_json: AsJson = False,
+    out: Annotated[Path | None, typer.Option(help="A folder for upright copies.")] = None,
+    output: Annotated[
+        Literal["ply", "glb", "stl", "png"], typer.Option(help="Their format.")
+    ] = "ply",
+    force: Force = False,
+    model: _Model = None,
+    device: _Device = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Find the way up in each file: its path, that direction and a score, parted by tabs."""
+    _start_workers(paths)
+    from ..engine.tasks.shapes import Orient, Stand
+
+    def fields(body: _Body) -> list[str]:
+        up = " ".join(f"{value:z.4f}" for value in body["transform"][2][:3])
+        return [up, f"{body['score']:.3f}"]
+
+    keep = out and _keeper(paths, out, f"upright.{output}", Outputs("orient", force))
+    task: Any = partial(Stand, output=output) if out else Orient
+    _answer(paths, reading, "orient", model, device, task, None if as_json else fields, keep)
+
+
+def _keeper(
+    paths: list[Path], out: Path, suffix: str, outputs: Outputs
+) -> Callable[[Path, bytes], None]:
+    """It writes an input's copy under `out`, in the folders that part it from the others."""
+    places = [path.absolute() if path.is_dir() else path.absolute().parent for path in paths]
+    root = os.path.commonpath(map(os.path.normpath, places))
+    return lambda path, data: outputs.write(out / f"{os.path.relpath(path, root)}.{suffix}", data)
 
 
 def _start_workers(paths: list[Path]) -> None:
@@ -160,4 +189,4 @@ def sample(
     print(printable(str(path)))
 
 
-COMMANDS = (classify, segment, embed, sample)
+COMMANDS = (classify, segment, embed, orient, sample)

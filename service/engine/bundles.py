@@ -14,11 +14,14 @@ class Bundles(dict[str, Bundle]):
                     f"Two bundles are named {bundle.manifest.name!r}. Change `name` in the "
                     f"manifest of {bundle.folder}."
                 )
+        self._upright = Bundle.open().in_memory()
         for bundle in map(Bundle.open, shipped()):
             self.setdefault(bundle.manifest.name, bundle.in_memory())
 
     def find(self, name: str | None, task: str) -> Bundle:
         """The one of that name, or the first that does the task."""
+        if task == "orient":  # a user's classifier may never have learnt the way up
+            return self.find(name, "classify") if name else self._upright
         able = {key: bundle for key, bundle in self.items() if task in bundle.manifest.tasks}
         if found := able.get(name or next(iter(able), "")):
             return found

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from ....model.answers import Classification, Embedding, Parts
+from ....model.answers import Classification, Embedding, Orientation, Parts
 from ....model.errors import InputError
+from ....model.render import standing
 from ....model.render.painting import MEDIA_TYPES
 from ....model.runtime.bundle import Bundle
 from ...engine.task import Task
-from ...engine.tasks.shapes import Classify, Embed, Paint, Segment
+from ...engine.tasks.shapes import Classify, Embed, Orient, Paint, Segment, Stand
 from ...engine.upload import Upload
 from ...errors import problem_of
 from ..openapi import MANY_SHAPES, ONE_SHAPE, answers
@@ -25,6 +26,7 @@ router = shapes_router()
 _Classify = Annotated[schemas.ClassifyOptions, Query()]
 _Embed = Annotated[schemas.EmbedOptions, Query()]
 _Segment = Annotated[schemas.SegmentOptions, Query()]
+_Orient = Annotated[schemas.OrientOptions, Query()]
 _TaskFor = Callable[[Upload, Bundle, int], Task[Any]]
 
 
@@ -57,6 +59,23 @@ async def segment(request: Request, options: _Segment) -> Response:
             return await current.answer(Segment(upload, model, options.views, category))
         _, file = await current.run(Paint(upload, model, options.views, category, options.output))
         return Response(file, media_type=MEDIA_TYPES[options.output])
+
+
+@router.post(
+    "/orient",
+    response_model=Orientation,
+    responses=answers(*standing.MEDIA_TYPES.values()),
+    openapi_extra=ONE_SHAPE,
+)
+async def orient(request: Request, options: _Orient) -> Response:
+    """The transform that stands the object upright on z = 0, from any pose."""
+    async with request_context(request) as current:
+        model = current.engine.bundles.find(options.model, "orient")
+        upload = await current.body.upload(options.reading())
+        if options.output == "json":
+            return await current.answer(Orient(upload, model, options.views))
+        _, file = await current.run(Stand(upload, model, options.views, options.output))
+        return Response(file, media_type=standing.MEDIA_TYPES[options.output])
 
 
 @router.post("/batch/classify", response_model=schemas.Classifications, openapi_extra=MANY_SHAPES)

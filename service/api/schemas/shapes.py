@@ -6,8 +6,10 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from ....model.answers import Classification, Embedding
+from ....model.orientation import SAMPLINGS
 from ....model.preparation import MAX_VIEWS
 from ....model.render.painting import Painting
+from ....model.render.standing import StandingFormat
 from ...errors import Problem
 from .reading import ReadQuery
 
@@ -25,6 +27,11 @@ class ClassifyOptions(EmbedOptions):
 class SegmentOptions(EmbedOptions):
     category: str | None = Field(None, description="Overrides the model's own choice.")
     output: Literal["json"] | Painting = Field("json", description="Or a coloured file.")
+
+
+class OrientOptions(EmbedOptions):
+    views: int = Field(SAMPLINGS, ge=1, le=MAX_VIEWS, description="Samplings that vote.")
+    output: Literal["json"] | StandingFormat = Field("json", description="Or the shape, upright.")
 
 
 class Named(TypedDict):

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from ....model import formats, preparation
-from ....model.answers import Classification, Embedding, Parts
+from ....model.answers import Classification, Embedding, Orientation, Parts
+from ....model.orientation import SAMPLINGS
 from ....model.render import pictures
 from ....model.render.painting import Painting, paint
 from ....model.render.preview import preview
+from ....model.render.standing import StandingFormat, standing_file
 from ....model.runtime.bundle import Bundle
 from ..task import Task, Workspace
 from ..upload import Input
@@ -81,6 +83,33 @@ class Paint(Task[tuple[Parts, bytes]]):
         analysis = model.analyse(shape, views=self.views, whole=True)
         category, parts = analysis.parts(self.category)
         return analysis.describe(category, parts), paint(parts, self.output)
+
+
+@dataclass(frozen=True)
+class Orient(Task[Orientation]):
+    input: Input
+    model: Bundle
+    views: int = SAMPLINGS
+
+    def run(self, workspace: Workspace) -> Orientation:
+        return workspace.model(self.model).orient(workspace.read(self.input), self.views)
+
+
+@dataclass(frozen=True)
+class Stand(Task[tuple[Orientation, bytes]]):
+    """Orient it, and also give a file of it upright."""
+
+    input: Input
+    model: Bundle
+    views: int = SAMPLINGS
+    output: StandingFormat = "ply"
+
+    lengthy = True
+
+    def run(self, workspace: Workspace) -> tuple[Orientation, bytes]:
+        shape = workspace.read(self.input)
+        answer = workspace.model(self.model).orient(shape, self.views)
+        return answer, standing_file(shape, answer["transform"], self.output)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,28 @@
+"""A shape as a file, after the transform that stands it upright."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..samples import binary_stl
+from ..shape import Shape
+from . import painting
+from .pictures import picture, upright_view
+
+StandingFormat = Literal["ply", "glb", "stl", "png"]
+MEDIA_TYPES = painting.MEDIA_TYPES | {"stl": "model/stl"}
+
+_PICTURE_SIZE = 768
+
+
+def standing_file(shape: Shape, transform: ArrayLike, format: StandingFormat) -> bytes:
+    matrix = np.asarray(transform)
+    points = shape.points @ matrix[:3, :3].T + matrix[:3, 3]
+    moved = Shape(points, shape.faces, shape.format, shape.units, shape.dropped_points)
+    if format == "png":
+        return picture(moved, size=_PICTURE_SIZE, view=upright_view(np.eye(3)))
+    if format == "stl" and shape.faces is None:
+        raise InputError("STL holds only meshes, and this is a point cloud. Ask for ply or glb.")
+    return {"ply": painting.as_ply, "glb": painting.as_glb, "stl": binary_stl}[format](moved)

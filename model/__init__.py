@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 # Each is imported on first use, so that readers, and `--help`, wait for no Numba or ONNX Runtime.
 _MODULES = {
-    "compare": ".matching.api",
+    "compare": ".comparison",
     "components": ".assemblies",
-    "find_duplicates": ".matching.api",
+    "find_duplicates": ".comparison",
 }
 
 __all__ = ["AnyposeError", "BundleError", "DeviceError", "InputError", "load", *_MODULES]

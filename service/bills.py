@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping
 
 from ..model.assemblies import Bill
-from .reports import _as_text
+from .reports import as_text
 
 
 def bills_as_csv(bills: Mapping[str, Bill]) -> str:
@@ -17,5 +17,5 @@ def bills_as_csv(bills: Mapping[str, Bill]) -> str:
         for entry in bill["components"]:
             figures = entry["count"], f"{entry['size']:.6g}", bill["shape"]["units"], entry["faces"]
             others = " | ".join(entry["other_names"])
-            writer.writerow([_as_text(file), _as_text(entry["name"]), *figures, _as_text(others)])
+            writer.writerow([as_text(file), as_text(entry["name"]), *figures, as_text(others)])
     return text.getvalue()

@@ -3,9 +3,10 @@
 import base64
 import csv
 import io
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from ..model.matching.duplicates.grouping import Group, Member
+from ..model.matching.duplicates.grouping import Duplicate, Group, names_in
 
 _COLUMNS = ("group", "name", "verdict", "representative", "scale", "deviation", "units")
 _PICTURES, _PICTURES_IN_GROUP = 3000, 24  # past these, a page only names its shapes
@@ -52,7 +53,7 @@ A revision that differs by more than the tolerance is in no group with it.
 
 
 def summary(groups: Sequence[Group], total: int) -> str:
-    verdicts = [member.verdict for group in groups for member in group.members]
+    verdicts = [member["verdict"] for group in groups for member in group["members"]]
     kinds = ", ".join(f"{verdicts.count(v):,} {v}" for v in ("same", "mirrored", "scaled"))
     return f"Shapes: {total:,}. Groups: {len(groups):,}. Duplicates: {kinds}."
 
@@ -60,23 +61,32 @@ def summary(groups: Sequence[Group], total: int) -> str:
 def as_table(groups: Sequence[Group]) -> Iterator[str]:
     """Lines for a terminal. Names are as given, so the caller makes them printable."""
     for number, group in enumerate(groups, 1):
-        yield f"{number:<6}{group.representative}"
-        for member in group.members:
-            yield f"{'':<6}{member.verdict:<10}{member.name}  ({_describe(member, group)})"
+        yield f"{number:<6}{group['representative']}"
+        for member in group["members"]:
+            yield f"{'':<6}{member['verdict']:<10}{member['name']}  ({_describe(member, group)})"
 
 
 def as_csv(groups: Sequence[Group]) -> str:
     """A row for each shape, representatives included."""
+    rows: list[Sequence[object]] = [_COLUMNS]
+    for number, group in enumerate(groups, 1):
+        first, units = as_text(group["representative"]), group["units"]
+        rows.append([number, first, "representative", first, 1, 0, units])
+        for member in group["members"]:
+            figures = f"{member['scale']:.6g}", f"{member['deviation']:.3g}"
+            rows.append(
+                [number, as_text(member["name"]), member["verdict"], first, *figures, units]
+            )
+    return spreadsheet(rows)
+
+
+def spreadsheet(rows: Iterable[Sequence[object]]) -> str:
+    """CSV that begins with the mark by which Excel knows UTF-8."""
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_COLUMNS)
-    for number, (representative, units, members) in enumerate(groups, 1):
-        first = _as_text(representative)
-        writer.writerow([number, first, "representative", first, 1, 0, units])
-        for name, verdict, scale, _, deviation in members:
-            figures = f"{scale:.6g}", f"{deviation:.3g}"
-            writer.writerow([number, _as_text(name), verdict, first, *figures, units])
-    return text.getvalue()
+    for row in rows:
+        splits = any(re.search("[;\t]", str(cell)) for cell in row)
+        csv.writer(text, quoting=csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL).writerow(row)
+    return "\ufeff" + text.getvalue()
 
 
 def as_html(
@@ -88,7 +98,7 @@ def as_html(
     """A page that needs no other file. `total` counts all shapes, grouped or not."""
     import jinja2
 
-    shown = ([g.representative, *(m.name for m in g.members)][:_PICTURES_IN_GROUP] for g in groups)
+    shown = (names_in(group)[:_PICTURES_IN_GROUP] for group in groups)
     drawn = draw([name for names in shown for name in names][:_PICTURES])
     return jinja2.Template(_PAGE, autoescape=True).render(
         groups=groups,
@@ -100,14 +110,17 @@ def as_html(
     )
 
 
-def _describe(member: Member, group: Group) -> str:
-    notes = [f"within {member.deviation:.2g} {group.units or ''}".strip()]
-    if member.verdict == "scaled":
-        notes = [f"{member.scale:.4g} times the size", *["mirrored"] * member.reflected, *notes]
+def _describe(member: Duplicate, group: Group) -> str:
+    notes = [f"within {member['deviation']:.2g} {group['units'] or ''}".strip()]
+    if member["verdict"] == "scaled":
+        size = f"{member['scale']:.4g} times the size"
+        notes = [size, *["mirrored"] * member["reflected"], *notes]
     return ", ".join(notes)
 
 
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    risky = name.lstrip().startswith(("=", "+", "-", "@")) or name.startswith(("\t", "\r"))
-    return "'" * risky + name
+def as_text(name: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula.
+
+    Where the decimal mark is a comma, Excel also starts a cell at each semicolon, quoted or not.
+    """
+    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[-=+@])|^(?=[\t\r])""", r"\1'", name)

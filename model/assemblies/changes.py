@@ -12,6 +12,7 @@ from ..geometry.kernel import Doubles
 from ..limits import Limits
 from ..matching import Comparison, compare
 from ..matching.fit import measure_fit
+from ..matching.tolerances import Tolerance
 from ..responses import response
 from ..shape import Shape
 from .bill import Item, find_components
@@ -187,7 +188,7 @@ def _in_place(old: list[_Placement], new: list[_Placement], tolerance: float | N
         pose = np.linalg.inv(target.placement) @ motion @ source.placement
         key = before.piece, after.piece, np.rint(pose * 1e4).astype(int).tobytes()
         if key not in known:
-            local = tolerance and tolerance / target.size
+            local = Tolerance(tolerance / target.size) if tolerance else None
             known[key] = measure_fit(source, target, pose, local, None).matches
         return known[key]
 

@@ -6,12 +6,25 @@ from ..geometry.summary import measure
 from ..samples import sample_mesh
 from ..shape import Shape
 from .comparing import compare
+from .inspection.answers import Findings
+from .inspection.inspecting import Inspection
 from .registration.pose_search import Registration
+from .surfaces.grid import in_spatial_order
 from .surfaces.simplifying import simplify
 from .surfaces.surface import Surface
-from .verdict import VERDICTS, Comparison, Verdict
+from .verdict import MATCHES, VERDICTS, Comparison, Verdict
 
-__all__ = ["VERDICTS", "Comparison", "Surface", "Verdict", "compare", "warm_up"]
+__all__ = [
+    "MATCHES",
+    "VERDICTS",
+    "Comparison",
+    "Findings",
+    "Inspection",
+    "Surface",
+    "Verdict",
+    "compare",
+    "warm_up",
+]
 
 
 def warm_up() -> None:
@@ -21,3 +34,4 @@ def warm_up() -> None:
     Registration(scan, mesh, None, hasty=True).piece(np.eye(4))
     assert mesh.faces is not None
     simplify(mesh.points, mesh.faces, len(mesh.faces) - 1)
+    in_spatial_order(scan.points)

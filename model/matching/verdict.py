@@ -1,18 +1,21 @@
 """The outcome of a comparison, in the files' own coordinates."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
 from ..geometry.kernel import Doubles
 from ..shape import Unit
-from .fit import Fit, Side
+from .fit import Fit
 from .surfaces.surface import Surface
-from .surfaces.vectors import moved, scale_of
+from .surfaces.vectors import scale_of
 
-Verdict = Literal["same", "mirrored", "scaled", "partial", "different"]
+Verdict = Literal["same", "mirrored", "scaled", "undecided", "partial", "different"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+MATCHES = VERDICTS[:3]
+
+_SIMILAR = 0.01  # of the size
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Comparison:
     fit: Fit
     unit_factor: float  # target units for each source unit
     assumed_units: Unit | None
+    overlap: float | None = None  # of two open surfaces that are `different`
+    reason: str | None = None  # why it is `undecided`
 
     @property
     def transform(self) -> Doubles:
@@ -47,48 +52,25 @@ class Comparison:
         return bool(np.linalg.det(self.fit.pose) < 0)
 
     @property
-    def deviation(self) -> float:
-        """The greatest distance either way, in the target's units. A cloud's gaps do not count."""
-        sides = [(self.fit.source, self.target), (self.fit.target, self.source)]
-        exact = [(side, other) for side, other in sides if other.kind == "mesh"]
-        return max(float(side.distances.max()) for side, _ in exact or sides) * self.target.size
+    def similarity(self) -> float:
+        """The F-score: the harmonic mean of each surface's share that is close to the other."""
+        reach = _SIMILAR * min(scale_of(self.fit.pose), 1)
+        there, back = (
+            float(side.weights @ (side.distances <= reach))
+            for side in (self.fit.source, self.fit.target)
+        )
+        return min(1.0, 2 * there * back / (there + back + 1e-12))
 
     @property
     def rank(self) -> tuple[int, float]:
         """A sort key among comparisons of one source: by verdict, and then by fit."""
-        fit = self.fit
+        source, target, scale = self.fit.source, self.fit.target, scale_of(self.fit.pose)
+        if self.verdict == "partial":
+            # Of two that hold it as well, the one that it covers more of is the likelier.
+            misfit = float(source.weights @ source.distances.clip(0, 0.03 * scale)) / scale + 1e-4
+            return VERDICTS.index(self.verdict), misfit * (self.target.skin.area / scale**2) ** 0.2
         # Distances to a cloud say more about its gaps than about its shape.
         back = 1.0 if self.source.kind == "mesh" else 0.01
-        misfit = (fit.source.rms**2 + back * fit.target.rms**2) ** 0.5
-        return VERDICTS.index(self.verdict), misfit / scale_of(fit.pose)
-
-    def answer(self, deviations: bool = False) -> dict[str, Any]:
-        """The body that POST /v1/compare returns. Lengths are in the target's units."""
-        fit, size = self.fit, self.target.size
-        sides = {"source": (fit.source, self.source), "target": (fit.target, self.target)}
-        return {
-            "verdict": self.verdict,
-            "transform": self.transform.tolist(),
-            "scale": self.scale,
-            "reflected": self.reflected,
-            "rmse": fit.source.rms * size,
-            "coverage": {name: side.coverage for name, (side, _) in sides.items()},
-            "deviations": {name: _spread(*both, size, deviations) for name, both in sides.items()},
-            "tolerance": fit.tolerance * size,
-            "units": self.target.units,
-            "assumed_units": self.assumed_units,
-        }
-
-
-def _spread(side: Side, surface: Surface, size: float, each: bool) -> dict[str, Any]:
-    distances, order = side.distances * size, side.distances.argsort()
-    spread = {
-        "mean": float(side.weights @ distances),
-        "p95": float(distances[order[side.weights[order].cumsum().searchsorted(0.95)]]),
-        "max": float(distances[order[-1]]),
-        "worst": moved(side.points[order[-1:]], surface.placement)[0].tolist(),
-    }
-    if each:
-        spread["points"] = moved(side.points, surface.placement).tolist()
-        spread["distances"] = distances.tolist()
-    return spread
+        misfit = (source.rms**2 + back * target.rms**2) ** 0.5 / scale
+        unlike = 1 - self.similarity if self.verdict == "different" else 0.0
+        return VERDICTS.index(self.verdict), misfit + 0.1 * unlike

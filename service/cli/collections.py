@@ -18,7 +18,7 @@ from .remote import Name, Url, connected, follow
 _AsJson = Annotated[bool, typer.Option("--json", help="The route's body, on one line.")]
 _Size = Annotated[float | None, typer.Option(help="A bound on the stored shapes' size.")]
 _Tolerance = Annotated[
-    float | None, typer.Option(help="The largest distance that is no difference.")
+    str | None, typer.Option(help="The largest distance that is no difference, such as 0.1mm.")
 ]
 
 
@@ -77,14 +77,13 @@ def collection_duplicates(
     as_json: _AsJson = False,
 ) -> None:
     """Group the same, mirrored and scaled shapes of a collection."""
-    from ...model.matching.duplicates.grouping import Group
     from .. import reports
 
     with connected(url) as client:
         job = client.find_duplicates(name, tolerance=tolerance)
         follow(client, name, job, "Comparing")
         body = client.duplicates(name, job=job["id"])
-        groups = [*map(Group.of, body["groups"])]
+        groups = body["groups"]
         lines = [json.dumps(body)] if as_json else map(printable, reports.as_table(groups))
         sys.stdout.writelines(line + "\n" for line in lines)
         print(reports.summary(groups, body["shapes"]), file=sys.stderr)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,11 +17,17 @@ from ...model.sources import ReadOptions
 from ..engine import forking
 from .common import Force, progress_bar, reporting_errors, takes_shapes
 
+if TYPE_CHECKING:
+    from ...model.comparison import Output
+    from ...model.matching.scales import Ruler
+
 _Units = Annotated[Unit | None, typer.Option(help="The unit of files that state none.")]
 _AllowScale = Annotated[
     bool, typer.Option(help="A copy of any size is `scaled`, not only one in other units.")
 ]
-_DEFAULT = "The default allows for tessellation and for a scan's noise."
+_TOLERANCE = "Such as 0.1mm. A bare number is in --units, or else"
+_DEFAULT = "The default allows for facets and for a scan's noise."
+_REGIONS = 8  # that are printed
 
 
 @takes_shapes
@@ -29,19 +35,24 @@ def compare(
     source: Annotated[Path, typer.Argument(help="The shape to move, such as a scan.")],
     target: Annotated[Path, typer.Argument(help="The shape to lay it on.")],
     tolerance: Annotated[
-        float | None, typer.Option(help=f"In the target's units. {_DEFAULT}")
+        str | None, typer.Option(help=f"{_TOLERANCE} the target's units. {_DEFAULT}")
     ] = None,
     allow_scale: _AllowScale = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Write the aligned source, coloured, as PLY or GLB.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a report with pictures here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON line.")] = False,
     deviations: Annotated[bool, typer.Option(help="Put each sample's distance in it.")] = False,
+    force: Force = False,
     *,
     reading: ReadOptions,
 ) -> None:
-    """Lay one shape on another from any pose: same, mirrored, scaled, partial or different."""
+    """Lay one shape on another from any pose, and say whether and where they differ."""
     forking.start()
-    from ...model.matching.comparing import check_tolerance
+    from ...model.matching.scales import Ruler, read_tolerance
     from ..engine.dispatcher import outcome
-    from ..engine.tasks.comparing import Compare
+    from ..engine.tasks.comparing import Compare, Report
     from .files import local_engine, report, upload_of
 
     def usable(path: Path, result: Any) -> Any:
@@ -50,37 +61,80 @@ def compare(
             raise typer.Exit(1)
         return result
 
+    outputs = Outputs("compare", force)
     with reporting_errors(), local_engine() as dispatcher:
-        check_tolerance(tolerance)
+        length, paths = read_tolerance(tolerance, reading.units), _paths(out, html, source, target)
+        outputs.check(out, html)
         limits = dispatcher.engine.limits
         moved, fixed = (usable(p, upload_of(p, reading, limits)) for p in (source, target))
-        body = outcome(dispatcher.submit(Compare(moved, fixed, tolerance, allow_scale, deviations)))
-        body = usable(target if str(body).startswith("In `target`") else source, body)
-    print(json.dumps({"file": str(source), **body}) if as_json else "\n".join(_lines(body)))
+        task = Compare(moved, fixed, length, allow_scale, deviations)
+        names = source.name, target.name
+        result = outcome(dispatcher.submit(Report(task, (*paths,), names, reading.units)))
+        in_source = isinstance(result, InputError) and str(result).startswith("In `source`")
+        body, units, files = usable(source if in_source else target, result)
+        for path, file in zip(paths.values(), files, strict=True):
+            outputs.write(path, file)
+    if as_json:
+        print(json.dumps({"file": str(source), **body}))
+    else:
+        ruler = Ruler.of(body["units"] or body["assumed_units"], units)
+        print("\n".join(map(printable, _lines(body, ruler))))
 
 
-def _lines(body: dict[str, Any]) -> Iterator[str]:
-    def length(value: float) -> str:
-        return f"{value:.3g} {body['units'] or ''}".strip()
+def _paths(out: Path | None, html: Path | None, *inputs: Path) -> "dict[Output, Path]":
+    """The files to write, by their formats."""
+    paths: dict[Output, Path] = {"html": html} if html else {}
+    if out:
+        if (suffix := out.suffix.lower()) not in (".ply", ".glb"):
+            raise InputError(f"--out must end in .ply or .glb, and {out} does not.")
+        paths["ply" if suffix == ".ply" else "glb"] = out
+    for path in paths.values():
+        if [each.resolve() for each in (*inputs, *paths.values())].count(path.resolve()) > 1:
+            raise InputError(f"{path} is named twice. Give each output a name of its own.")
+    return paths
+
+
+def _lines(body: dict[str, Any], ruler: "Ruler") -> Iterator[str]:
+    def line(label: str, text: str) -> str:
+        return f"{label:<11}{text}"
 
     yield body["verdict"]
+    if body["reason"]:
+        yield line("because", body["reason"])
     if body["assumed_units"]:
-        yield f"{'units':<11}{body['assumed_units']} assumed, for the file that states none"
-    yield f"{'scale':<11}{body['scale']:.6g}" + ", mirrored" * body["reflected"]
-    yield f"{'tolerance':<11}{length(body['tolerance'])}"
-    yield f"{'rmse':<11}{length(body['rmse'])}"
+        yield line("units", f"{body['assumed_units']} assumed, for a file that states none")
+    yield line("scale", f"{body['scale']:.6g}" + ", mirrored" * body["reflected"])
+    yield line("tolerance", ruler.length(body["tolerance"]))
+    yield line("rmse", ruler.length(body["rmse"]))
+    yield line("similarity", f"{body['similarity']:.2f}")
+    if body["overlap"]:
+        yield line("overlap", f"the target also shows {body['overlap']:.0%} of the source")
     for name, spread in body["deviations"].items():
-        place = ", ".join(f"{value:.8g}" for value in spread["worst"])
         share = f"{body['coverage'][name]:.1%} on the other"
-        yield f"{name:<11}{share}; at most {length(spread['max'])} off, at ({place})"
+        place = ", ".join(f"{value:.8g}" for value in spread["worst"])
+        place = ruler.place(spread["worst"]) if name == "target" else f"({place}) in its file"
+        yield line(name, f"{share}; at most {ruler.length(spread['max'])} off, at {place}")
+    signed = body["signed"]
+    low, middle, high = (ruler.signed(signed["percentiles"][p]) for p in ("p5", "p50", "p95"))
+    yield line("signed", f"median {middle}; 90% of it from {low} to {high}")
+    for region in body["regions"][:_REGIONS]:
+        figures = ruler.signed(region["depth"]), ruler.area(region["area"])
+        yield line(
+            region["change"], "{} over {}, at ".format(*figures) + ruler.place(region["centre"])
+        )
+    if (more := len(body["regions"]) - _REGIONS) > 0:
+        yield line("", f"and {more} smaller regions")
+    for kind in ("added", "removed", "moved", "changed") if "components" in body else ():
+        for each in body["components"][kind]:
+            yield line("component", f"{kind}: {each['count']} x {each['name']}")
     for label, row in zip(("transform", "", "", ""), body["transform"], strict=True):
-        yield f"{label:<11}" + " ".join(f"{value:>17.10g}" for value in row)
+        yield line(label, " ".join(f"{value:>17.10g}" for value in row))
 
 
 def duplicates(
     folder: Annotated[Path, typer.Argument(help="Searched at any depth.")],
     tolerance: Annotated[
-        float | None, typer.Option(help=f"In --units, or else millimetres. {_DEFAULT}")
+        str | None, typer.Option(help=f"{_TOLERANCE} millimetres. {_DEFAULT}")
     ] = None,
     units: _Units = None,
     allow_scale: _AllowScale = True,
@@ -106,7 +160,7 @@ def duplicates(
         with closing(PartFolder(folder, units, dispatcher.engine.limits)) as parts:
             with progress_bar("Comparing") as progress:
                 groups, count = find_duplicates(dispatcher, parts, criteria, progress)
-            lines = (json.dumps(group.answer()) for group in groups)
+            lines = map(json.dumps, groups)
             for line in lines if as_json else map(printable, reports.as_table(groups)):
                 print(line)
             print(reports.summary(groups, count), file=sys.stderr)

@@ -3,12 +3,12 @@ import json
 
 import numpy as np
 import pytest
-from serving import app_client, refusal
+from serving import app_client, conforms, refusal
 from solids import bolt, bracket, placed, pose, scan
 from typer.testing import CliRunner
 
+from anypose.model.comparison import Compared
 from anypose.model.samples import binary_stl
-from anypose.service.api.schemas.comparing import Comparison
 from anypose.service.cli import app
 from anypose.service.cli.part_folder import PartFolder
 
@@ -49,7 +49,7 @@ def post(client, source=RIGHT, target=LEFT, **options):
 
 def test_the_route_and_the_command_give_one_answer(client, folder):
     body = post(client, units="mm").json()
-    assert Comparison(**body).model_dump(exclude_unset=True) == body
+    assert conforms(Compared, body)
     assert (body["verdict"], body["units"]) == ("mirrored", "mm")
     assert body["transform"] @ pose(0, -1) == pytest.approx(np.eye(4), abs=1e-3)
     pair = folder / "old/<b>right.stl", folder / "=left.stl"
@@ -59,7 +59,7 @@ def test_the_route_and_the_command_give_one_answer(client, folder):
 
 
 def test_json_bodies_and_options(client):
-    part, points = bracket(), placed(scan(bracket(), 1500), pose(2, 3)).points.tolist()
+    part, points = bracket(), placed(scan(bracket(), 2500), pose(2, 0.3)).points.tolist()
     body = {
         "source": {"points": points},
         "target": {"points": part.points.tolist(), "faces": part.faces.tolist()},
@@ -67,7 +67,7 @@ def test_json_bodies_and_options(client):
     options = {"allow_scale": True, "deviations": True, "tolerance": 0.5}
     answer = client.post("/v1/compare", json=body, params=options).json()
     assert (answer["verdict"], answer["tolerance"]) == ("scaled", pytest.approx(0.5))
-    assert len(answer["deviations"]["source"]["distances"]) == 1500
+    assert len(answer["deviations"]["source"]["distances"]) == 2500
 
 
 def test_refusals_name_the_cause(client, folder):
@@ -88,7 +88,7 @@ def test_duplicates_as_table_csv_and_page(folder, tmp_path):
     result = run("duplicates", folder, "--csv", tmp_path / "r.csv", "--html", tmp_path / "r.html")
     assert (result.exit_code, "broken.stl" in result.stderr) == (1, True)
     assert "mirrored  old/<b>right.stl" in result.stdout
-    rows = list(csv.DictReader((tmp_path / "r.csv").read_text().splitlines()))
+    rows = list(csv.DictReader((tmp_path / "r.csv").read_text("utf-8-sig").splitlines()))
     assert {row["name"]: row["verdict"] for row in rows} == {
         "'=left.stl": "representative",
         "inches.stl": "scaled",

@@ -13,7 +13,7 @@ from ..surfaces.moments import proportions
 from ..surfaces.surface import Surface
 
 # Raise this when keys or verdicts change. It is part of every cached result's name.
-METHOD = 2
+METHOD = 3
 
 _LAYOUT = struct.Struct("<16s?I2d8f")
 _CLOUD_BLUR = 4.0  # over the root of its count of points: what sampling does to proportions
@@ -47,7 +47,9 @@ class Key(NamedTuple):
 
     @staticmethod
     def digest_of(surface: Surface) -> bytes:
-        digest = hashlib.blake2b(repr((surface.size, surface.units)).encode(), digest_size=16)
+        digest = hashlib.blake2b(
+            repr((surface.size, surface.units, surface.error)).encode(), digest_size=16
+        )
         for array in (surface.points, surface.faces):
             digest.update(b"" if array is None else array.tobytes())
         return digest.digest()

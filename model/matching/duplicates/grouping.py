@@ -13,53 +13,65 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
+from typing_extensions import TypedDict
 
+from ...errors import InputError
 from ...geometry.kernel import Doubles
-from ...shape import Unit, conversion
-from ..comparing import check_tolerance, compare
+from ...responses import response
+from ...shape import Unit
+from ..comparing import compare
+from ..inspection.extremes import greatest_distance
+from ..scales import Length, read_tolerance
 from ..surfaces.surface import Surface
-from ..verdict import Verdict
+from ..verdict import MATCHES, Verdict
 from .descriptors import METHOD, Key
 
 _CANDIDATES = 4  # representatives of the same size, and as many of any size
 _REACH, _SCALED_REACH = 0.006, 0.002  # between the keys of two duplicates, before their blur
+_MAX_TOLERANCE = 0.3  # of the usual RMS radius, which is about a third of the size
 _WINDOW = 64  # shapes taken in turn together
 
 
-class Member(NamedTuple):
+@response
+class Duplicate(TypedDict):
     name: str
-    verdict: Verdict  # same, mirrored or scaled
-    scale: float  # how many times as large as the representative it is, after units
+    verdict: Literal["same", "mirrored", "scaled"]
+    scale: float
+    """How many times as large as the representative it is, after units."""
     reflected: bool
-    deviation: float  # the greatest distance between the two, in the representative's units
+    deviation: float
+    """The greatest distance from the representative, in its units."""
 
 
-class Group(NamedTuple):
+@response
+class Group(TypedDict):
     representative: str
+    """The shape that each member was verified against."""
     units: Unit | None
-    members: list[Member]
+    members: list[Duplicate]
 
-    @classmethod
-    def of(cls, answer: dict[str, Any]) -> Self:
-        return cls(**answer)._replace(members=[Member(**member) for member in answer["members"]])
 
-    def answer(self) -> dict[str, Any]:
-        return self._asdict() | {"members": [member._asdict() for member in self.members]}
+def names_in(group: Group) -> list[str]:
+    return [group["representative"], *(member["name"] for member in group["members"])]
 
 
 @dataclass(frozen=True)
 class Criteria:
-    """`tolerance` is in `units` for shapes that state theirs, and in their own for the rest."""
+    """`tolerance` is in `units`, unless it carries its own."""
 
-    tolerance: float | None = None
+    tolerance: float | str | None = None
     units: Unit = "mm"
     allow_scale: bool = True
 
     def __post_init__(self) -> None:
-        check_tolerance(self.tolerance)
+        read_tolerance(self.tolerance)
+
+    @property
+    def length(self) -> Length | None:
+        return read_tolerance(self.tolerance, self.units)
 
 
 class Outcome(NamedTuple):
@@ -83,9 +95,9 @@ class Cache(Protocol):
 def judge(source: Surface, target: Surface, criteria: Criteria) -> Outcome:
     if source.size == target.size and Key.digest_of(source) == Key.digest_of(target):
         return Outcome("same", units=target.units)
-    tolerance = criteria.tolerance and criteria.tolerance * conversion(criteria.units, target.units)
-    found = compare(source, target, tolerance, criteria.allow_scale, hasty=True)
-    return Outcome(found.verdict, found.growth, found.reflected, found.deviation, target.units)
+    found = compare(source, target, criteria.length, criteria.allow_scale, hasty=True)
+    deviation = greatest_distance(found) if found.verdict in MATCHES else 0.0
+    return Outcome(found.verdict, found.growth, found.reflected, deviation, target.units)
 
 
 def group(
@@ -100,6 +112,7 @@ def group(
     `judge_all` gives what `judge` says of each pair of names, or None if either has gone.
     `progress` is told the shapes done and their total; it may raise, to stop.
     """
+    _check_tolerance(criteria, keys)
     outcomes = _Outcomes(keys, criteria, {} if cache is None else cache)
     representatives, groups = _Representatives(keys, criteria), dict[str, Group]()
     # A mesh is the better representative, as distances to it are exact.
@@ -114,10 +127,32 @@ def group(
                 outcomes.learn(pair, outcome)
                 progress(start, len(names))
         representatives.commit()
-        for name, other, (*fields, units) in joined:
-            groups.setdefault(other, Group(other, units, [])).members.append(Member(name, *fields))
+        for name, other, (verdict, scale, reflected, deviation, units) in joined:
+            groups.setdefault(other, Group(representative=other, units=units, members=[]))
+            groups[other]["members"].append(
+                Duplicate(
+                    name=name,
+                    verdict=verdict,
+                    scale=scale,
+                    reflected=reflected,
+                    deviation=deviation,
+                )
+            )
         progress(min(start + _WINDOW, len(names)), len(names))
-    return sorted(groups.values(), key=lambda group: (-len(group.members), group.representative))
+    return sorted(
+        groups.values(), key=lambda group: (-len(group["members"]), group["representative"])
+    )
+
+
+def _check_tolerance(criteria: Criteria, keys: Mapping[str, Key]) -> None:
+    if criteria.length and keys:
+        length, radius = criteria.length.to("mm"), np.median([key.radius for key in keys.values()])
+        if length > _MAX_TOLERANCE * radius:
+            raise InputError(
+                f"A tolerance of {length:.3g} mm is too large a share of parts that are about "
+                f"{3 * radius:.2g} mm across. Write it with its unit, such as 0.1mm, and give "
+                "`units` for files that state none."
+            )
 
 
 def _take_in_turn(
@@ -128,7 +163,7 @@ def _take_in_turn(
     for name in names:
         for other in representatives.near(name):
             outcome = outcomes.of((name, other))
-            if outcome and outcome.verdict in ("same", "mirrored", "scaled"):
+            if outcome and outcome.verdict in MATCHES:
                 joined.append((name, other, outcome))
                 break
         else:
@@ -172,7 +207,7 @@ class _Outcomes:
 class _Representatives:
     def __init__(self, keys: Mapping[str, Key], criteria: Criteria) -> None:
         self._keys, self._names, self._committed = keys, list[str](), 0
-        self._slack = 3 * (criteria.tolerance or 0) * conversion(criteria.units, "mm")
+        self._slack = 3 * criteria.length.to("mm") if criteria.length else 0.0
         self._sized, self._unsized = _Neighbours(len(keys), 9), _Neighbours(len(keys), 8)
 
     def near(self, name: str) -> list[str]:

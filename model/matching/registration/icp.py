@@ -13,14 +13,25 @@ _ROUGH_REACH = 0.03  # a point farther off than this counts as simply off
 
 
 def refine(
-    points: Doubles, skin: Skin, pose: Doubles, softness: Doubles, steps: int, rescale: bool
+    points: Doubles,
+    skin: Skin,
+    pose: Doubles,
+    softness: Doubles,
+    steps: int,
+    rescale: bool,
+    strict: bool = False,
 ) -> Doubles:
-    """The pose that lays most points on the skin. Past its `softness`, a point pulls ever less."""
+    """The pose that lays most points on the skin. Past its `softness`, a point pulls ever less.
+
+    Unless `strict`, the softness grows while most points are farther off than that.
+    """
     pose, system = pose.copy(), np.empty((7, 8))
     for _ in range(steps):
         at = moved(points, pose)
         distances, directions, slack = skin.closest(at)
-        typical = np.partition(distances, len(at) * 2 // 3)[len(at) * 2 // 3]
+        # At twice the median, a surface that is off all round is still centred.
+        median, most = np.sort(distances)[[len(at) // 2, len(at) * 2 // 3]]
+        typical = 0.0 if strict else max(2 * median, most)
         soft = np.maximum(softness + slack, typical)
         change = gauss_newton_step(pose, at, distances, directions, soft, rescale, system)
         if change < 0.1 * softness.min():

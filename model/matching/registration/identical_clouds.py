@@ -5,10 +5,11 @@ import numpy as np
 from ...geometry.kernel import Doubles
 from ..surfaces.cloud import Cloud
 from ..surfaces.surface import Surface
-from ..surfaces.vectors import moved
+from ..surfaces.vectors import inverse, moved
 from .candidate_rotations import FLIPS
 
 _CLOSE = 0.3  # of the spacing. Another sample of the same surface is about 1.
+_ROUNDING = 2e-4
 
 
 def twin_pose(
@@ -27,6 +28,26 @@ def twin_pose(
         pose = _motion(at[close], partners[close], rescale) @ pose
     gaps = cloud.nearest(moved(source.skin.samples[-256:], pose))[0]
     return pose if np.quantile(gaps, 0.75) <= _CLOSE * cloud.spacing else None
+
+
+def are_twins(source: Surface, target: Surface, pose: Doubles) -> bool:
+    """Whether each point of one cloud is a point of the other, but for rounding or jitter.
+
+    Two revisions sampled with one seed have close points too, but neighbours are off alike.
+    """
+    if not isinstance(source.skin, Cloud) or not isinstance(target.skin, Cloud):
+        return False
+    if source.skin.even > target.skin.even:
+        return are_twins(target, source, inverse(pose))
+    at = moved(source.skin.samples, pose)
+    gaps, partners = target.skin.nearest(at)
+    if np.quantile(gaps, 0.75) > _CLOSE * target.skin.spacing:
+        return False
+    if gaps.max() <= _ROUNDING:
+        return True
+    offsets = at - partners
+    alike = np.einsum("ij,ij->", offsets, offsets[source.skin.neighbours[:, 1]]) / (gaps @ gaps)
+    return bool(alike < 0.15 and gaps.max() < 6 * np.median(gaps))
 
 
 def _motion(points: Doubles, partners: Doubles, rescale: bool) -> Doubles:

@@ -16,6 +16,7 @@ _LENGTHS, _ANGLES = 32, 7
 _KEYS = _LENGTHS * _ANGLES**3 * 2
 _TRIALS, _MATCHES = 500, 48  # source pairs, and the most target pairs tried for each
 _PROBES = 40
+_OFF = 0.06  # a probe that is farther from the target counts as this far
 
 
 class PairTable(NamedTuple):
@@ -36,13 +37,18 @@ class PairTable(NamedTuple):
         return cls(points, normals, order.astype(np.int32), starts.astype(np.int32))
 
 
-def matched_poses(source: Skin, table: PairTable, field: Field, start: Doubles) -> Doubles:
-    """(k, 4, 4) likely poses, best first, each a rigid motion after the linear map `start`."""
+def matched_poses(
+    source: Skin, table: PairTable, field: Field, start: Doubles, overlap: float = 0.67
+) -> Doubles:
+    """(k, 4, 4) likely poses, best first, each a rigid motion after the linear map `start`.
+
+    Each lays at least that share of the source on the target.
+    """
     points, normals = _anchors(source, 128)
     points, normals = points @ start[:3, :3].T, normals @ np.sign(start[:3, :3]).T
     trials = np.random.default_rng(0).integers(len(points), size=(_TRIALS, 2))
     poses, misfits = np.tile(np.eye(4), (_TRIALS, 1, 1)), np.full(_TRIALS, np.inf)
-    _match(points, normals, trials, table, field, poses, misfits, np.eye(4))
+    _match(points, normals, trials, table, field, _OFF * (1 - overlap), poses, misfits, np.eye(4))
     return poses[misfits.argsort()[: np.isfinite(misfits).sum()]] @ start
 
 
@@ -90,6 +96,7 @@ def _match(
     trials: np.ndarray,
     table: PairTable,
     field: Field,
+    worst_mean: float,
     poses: Doubles,
     misfits: Doubles,
     pose: Doubles,
@@ -115,8 +122,8 @@ def _match(
             total = 0.0 if dot(v, v) * dot(y, y) > 0.5 else math.inf
             for n in range(probes):
                 away = from_field(field, carry(pose, row(points, n)))
-                total += min(math.sqrt(dot(away, away)), 0.06)
-                if total > min(misfits[t], 0.08 + 0.02 * n):
+                total += min(math.sqrt(dot(away, away)), _OFF)
+                if total > min(misfits[t], 0.08 + worst_mean * n):
                     total = math.inf
                     break
             if total < misfits[t]:

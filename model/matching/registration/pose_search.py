@@ -1,13 +1,16 @@
 """Finding the pose that lays one surface on another: many rough tries, then a few exact ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ...geometry.kernel import Doubles
-from ..fit import Fit, Side, default_tolerance, measure_fit
+from ..fit import Fit, measure_fit
 from ..surfaces.surface import Surface
 from ..surfaces.vectors import inverse, moved, scale_of
+from ..survey import Side
+from ..tolerances import Tolerance
 from .candidate_rotations import FLIPS, axis_turns, free_axes, spins
 from .icp import refine, settle
 from .identical_clouds import twin_pose
@@ -18,9 +21,9 @@ _PROMISING = 0.8  # the coverage at a glance that does
 _MATCHING = 0.96  # the same, where only a match is of use
 _WITNESSES = 24
 _RETRIES = 4
-_EXACT = 3e-5  # a mean distance
+_EXACT, _ON_AXES = 3e-5, 0.005  # mean distances
 _INEXACT = 0.3  # of the tolerance
-_ROUGH_ERROR = 0.004  # the mean distance that the field may show for a true match
+_ROUGH_ERROR = 0.008  # the mean distance that the field may show for a true match
 _NO_POINTS = np.empty((0, 3))
 
 
@@ -30,7 +33,7 @@ class Registration:
 
     source: Surface
     target: Surface
-    tolerance: float | None  # in the target's frame
+    tolerance: Tolerance | None  # in the target's frame
     hasty: bool = False  # give up on a pose as soon as it cannot be a match
     rescale: bool = False
 
@@ -38,10 +41,10 @@ class Registration:
         """For two whole shapes, whose centroids and axes therefore agree."""
         if (twin := twin_pose(self.source, self.target, start, self.rescale)) is not None:
             return self.measured(twin)
-        if exact := self._exact(FLIPS @ start):
-            return exact
+        if (fit := self._on_axes(FLIPS @ start)) is not None:
+            return fit
         most = _ROUGH_ERROR + self._tolerance(start) if self.hasty else np.inf
-        poses, misfit = self._shortlist(axis_turns(self.target.spread) @ start, hopeless=2 * most)
+        poses, misfit = self.shortlist(axis_turns(self.target.spread) @ start, hopeless=1.5 * most)
         if misfit > most:
             return self.measured(poses[0], _GLANCE // 4)
         return self._best_of(poses, whole=True)
@@ -50,25 +53,41 @@ class Registration:
         """For a source that may be any piece of the target."""
         target = self.target
         poses = matched_poses(self.source.skin, target.pairs, target.field, start)[:96]
-        return self._best_of(self._shortlist(poses)[0], whole=False) if len(poses) else None
+        return self._best_of(self.shortlist(poses)[0], whole=False) if len(poses) else None
+
+    def swapped(self, scale: float) -> Self:
+        """For the target to move, where the source has that scale in its frame."""
+        tolerance = self.tolerance and self.tolerance.times(1 / scale)
+        return replace(self, source=self.target, target=self.source, tolerance=tolerance)
 
     def measured(self, pose: Doubles, count: int | None = None) -> Fit:
         return measure_fit(self.source, self.target, pose, self.tolerance, count)
 
     def _tolerance(self, pose: Doubles) -> float:
-        return self.tolerance or default_tolerance(self.source, self.target, scale_of(pose))
+        default = Tolerance.default
+        return (self.tolerance or default(self.source, self.target, scale_of(pose))).distance
 
-    def _exact(self, poses: Doubles) -> Fit | None:
-        """The axes of a mesh and of its true copy agree so well that nothing needs refining."""
-        if self.source.kind == self.target.kind == "mesh":
-            misfits = _misfits(self.source.skin.samples[-16:], poses, self.target) / 16
-            if misfits.min() < _EXACT:
-                fit = self.measured(poses[misfits.argmin()])
-                if fit.matches and fit.source.excess.max() < _INEXACT:
-                    return fit
+    def _on_axes(self, poses: Doubles) -> Fit | None:
+        """The axes of a shape and of its copy mostly agree so well that no search is needed."""
+        misfits = _misfits(self.source.skin.samples[:24], poses, self.target) / 24
+        poses, least = poses[misfits.argsort()], misfits.min()
+        if least < _EXACT:
+            fit = self.measured(poses[0])
+            if fit.matches and fit.source.excess.max() < _INEXACT:
+                return fit
+        elif least < _ON_AXES and self.source.kind == self.target.kind == "mesh":
+            # Exact moments align two tessellations better than their facets do.
+            promising = self.measured(poses[0], _GLANCE).source.coverage > _MATCHING
+            if promising and (fit := self.measured(poses[0])).matches:
+                return fit
+        if least < _ON_AXES:
+            fit = self._best_of(poses[: np.count_nonzero(misfits < 3 * _ON_AXES)], whole=True)
+            settled = fit.source.agreement > _PROMISING and not free_axes(self.target.spread)
+            if fit.matches or settled:
+                return fit
         return None
 
-    def _shortlist(self, poses: Doubles, hopeless: float = np.inf) -> tuple[Doubles, float]:
+    def shortlist(self, poses: Doubles, hopeless: float = np.inf) -> tuple[Doubles, float]:
         """Roughly refined: the distinct poses that fit about as well as the best, and how well."""
         samples, field = self.source.skin.samples, self.target.field
         for keep, count, steps in ((192, 32, 0), (48, 48, 4), (0, 160, 5)):
@@ -88,6 +107,9 @@ class Registration:
         The poses of a nearly symmetric part differ only at a few points, which a small sample
         would miss.
         """
+        if whole and len(poses) > 1:  # the field is too coarse to choose between them
+            misfits = _misfits(self.source.skin.samples[:48], poses[:8], self.target)
+            poses = np.concatenate([poses[misfits.argsort()], poses[8:]])
         best = fit = self._polished(poses[0], _NO_POINTS)
         others, ours, theirs = poses[1:], _NO_POINTS, _NO_POINTS
         two_way = whole and self.source.kind == self.target.kind
@@ -97,9 +119,9 @@ class Registration:
             inexact = two_way and self.source.kind == "mesh" and best.source.excess.max() > _INEXACT
             if not (differs or (inexact and attempt < 2)):
                 break
-            if best.source.coverage < (_PROMISING if self.hasty else 0.4):
+            if best.source.agreement < (_PROMISING if self.hasty else 0.4):
                 break
-            if attempt == 0 and differs and best.source.coverage >= _PROMISING:
+            if attempt == 0 and differs and best.source.agreement >= _PROMISING:
                 turns = [spins(axis, 120) @ best.pose for axis in free_axes(self.target.spread)]
                 others = np.concatenate([others, *(turn[1:] for turn in turns)])
             if not len(others):
@@ -124,7 +146,7 @@ class Registration:
             pose = refine(points, skin, pose, np.full(len(points), 0.01), 5, rescale)
         pose = refine(samples[:192], skin, pose, softness[:192], 8, rescale)
         glance = self.measured(pose, _GLANCE)
-        if glance.source.coverage < (_MATCHING if self.hasty else _PROMISING):
+        if glance.source.agreement < (_MATCHING if self.hasty else _PROMISING):
             return glance
         if glance.source.distances.max() > 0.1 * least:
             count = 768 if target.kind == "mesh" else 4096

@@ -7,29 +7,32 @@ from numpy.typing import NDArray
 
 from ...geometry.eigen import diagonalise
 from ...geometry.kernel import Doubles, Indices, kernel
-from .distance_query import Nearest
+from .distance_query import Nearest, Samples
 from .tree import Tree, closest_points
 from .vectors import Vector, dot, minus, put, row, times
 
 _NEIGHBOURS = 12  # points that give a disc its plane
 _DISCS = 4  # discs that a distance is the least of
+_STRAY = 0.02  # of the size
 
 
 class Cloud:
     def __init__(self, points: Doubles) -> None:
         self.samples = points[np.random.default_rng(0).permutation(len(points))]
         self.even, self.weights = len(points), np.full(len(points), 1 / len(points))
+        self.held = Samples(self.samples, self.weights)
         self._tree = Tree.of(self.samples, self.samples, leaf=24)
         self._ordered = self.samples.take(self._tree.order, axis=0)
-        gaps, self._neighbours = self._around(self.samples, _NEIGHBOURS)
-        self.normals, roughness = _planes(self.samples, self._neighbours)
-        usual = np.median(gaps[:, -1])
+        gaps, self.neighbours = self._around(self.samples, _NEIGHBOURS)
+        self.normals, roughness = _planes(self.samples, self.neighbours)
+        self.reach = usual = float(np.median(gaps[:, -1]))  # of a point's neighbours
         self._adjacent, reach = gaps <= 1.2 * usual, np.minimum(gaps[:, -1], 3 * usual)
         self.spacing = float(np.median(gaps[:, 1]))
         self.area = float(np.pi * np.square(reach).sum() / (_NEIGHBOURS - 1))
         self._radii = 0.75 * reach  # discs this wide leave 0.2% of a random sample's surface bare
         # Edges and thin walls are rough too, so the noise is read off the smoothest places.
         self.noise = float(np.quantile(roughness, 0.15)) / 0.68
+        self.roughness = float(np.median(roughness))
         self.slack = (roughness - self.noise).clip(0) + 0.15 * self.spacing
 
     def closest(self, points: Doubles) -> Nearest:
@@ -40,6 +43,19 @@ class Cloud:
     def covering(self, points: Doubles) -> Nearest:
         """To the closest of a few discs, which is fairer at edges."""
         return self._among(points, self._around(points, _DISCS)[1])
+
+    def distances(self, points: Doubles, enough: float) -> Doubles:
+        """Those that are less than `enough` may be overstated, up to that."""
+        distances = self.nearest(points)[0]
+        far = distances > enough
+        distances[far] = self.covering(points[far]).distances
+        return distances
+
+    def normals_near(self, points: Doubles) -> Doubles:
+        return self.normals.take(self.nearest_rows(points), axis=0)
+
+    def nearest_rows(self, points: Doubles) -> Indices:
+        return self._around(points, 1)[1][:, 0]
 
     def _among(self, points: Doubles, near: Indices) -> Nearest:
         distances, directions = _from_discs(points, near, self.samples, self.normals, self._radii)
@@ -62,12 +78,21 @@ class Cloud:
     def in_patches(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Those of the chosen samples that have two more close by."""
         grouped = chosen.copy()
-        company = chosen[self._neighbours[chosen]] & self._adjacent[chosen]
+        company = chosen[self.neighbours[chosen]] & self._adjacent[chosen]
         grouped[chosen] = company.sum(axis=1) >= 3
         return grouped
 
-    def leeway(self, directions: Doubles) -> Doubles:
-        return np.zeros(len(directions))
+    def are_strays(self, points: Doubles, distances: Doubles) -> NDArray[np.bool_]:
+        """Which further points of the cloud, that far off some surface, are far off this too."""
+        strays = distances > max(_STRAY, self.reach)
+        strays[strays] = self.nearest(points[strays])[0] > max(_STRAY, self.reach)
+        return strays
+
+    @staticmethod
+    def gaps(points: Doubles, cloud: Doubles) -> Doubles:
+        """The distance from each point to the nearest of any cloud."""
+        tree = Tree.of(cloud, cloud, leaf=24)
+        return np.sqrt(closest_points(points, 1, cloud.take(tree.order, axis=0), *tree)[0][:, 0])
 
     def nearest(self, points: Doubles) -> tuple[Doubles, Doubles]:
         """The distance to each point's nearest point of the cloud, and that point."""

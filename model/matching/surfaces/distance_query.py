@@ -2,7 +2,11 @@
 
 from typing import NamedTuple, Protocol
 
-from ...geometry.kernel import Doubles
+import numpy as np
+
+from ...geometry.kernel import Doubles, Indices
+
+NO_FACES = np.empty(0, np.int32)
 
 
 class Nearest(NamedTuple):
@@ -13,17 +17,28 @@ class Nearest(NamedTuple):
     slack: Doubles  # (n,) how far the true surface may be from the one held, just there
 
 
+class Samples(NamedTuple):
+    points: Doubles  # (n, 3)
+    weights: Doubles  # (n,) the share of the surface that each stands for
+    faces: Indices = NO_FACES  # (n,) for a mesh
+
+    def first(self, count: int) -> "Samples":
+        points = self.points[:count]
+        return Samples(points, np.full(len(points), 1 / len(points)), self.faces[:count])
+
+
 class Skin(Protocol):
     samples: Doubles  # (n, 3); any prefix of the first `even` is spread evenly
-    normals: Doubles  # (n, 3), of either sign
-    weights: Doubles  # (n,) the share of the surface that each stands for
-    slack: Doubles  # (n,) large where a normal is in doubt
     even: int
     area: float
     noise: float  # standard deviation across the surface
 
-    def closest(self, points: Doubles) -> Nearest: ...
+    @property
+    def normals(self) -> Doubles:
+        """(n, 3), of either sign."""
 
-    def leeway(self, directions: Doubles) -> Doubles:
-        """How far the true surface may be from each of the first samples, in its direction."""
-        ...
+    @property
+    def slack(self) -> Doubles:
+        """(n,) large where a normal is in doubt."""
+
+    def closest(self, points: Doubles) -> Nearest: ...

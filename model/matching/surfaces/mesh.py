@@ -1,19 +1,46 @@
 """A mesh, ready to be measured against."""
 
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ...geometry.kernel import Doubles, Indices
-from .distance_query import Nearest
-from .tree import Tree, closest_faces
+from . import facets
+from .distance_query import Nearest, Samples
+from .tree import Tree, closest_faces, opposite_faces
 
 _EVEN, _DETAIL = 3072, 1024  # samples by area, and by face so that small features have some
-_CREASE = np.radians(42)  # a sharper bend is an edge of the part, not a facet of a curve
-_MAX_SLACK = 0.015
+_TOUCHING = 4e-6  # a point this close to a face is on it, and no closer face is looked for
+_THINNEST = 1e-4  # parallel faces closer than this are one, such as where two bodies touch
+_THICKEST = 0.1
+_FEW_SAMPLES = 12  # on one facet, too few to show how it lies to another surface
 # Multiples of these fill the unit cube evenly, however many are taken.
 _STEPS = np.array([0.6180339887498949, 0.7548776662466927, 0.5698402909980532])
-_LOTS = (0.5 + np.arange(_EVEN + _DETAIL)[:, None] * _STEPS) % 1
+
+
+class Feet(NamedTuple):
+    """How each of n points lies to a mesh."""
+
+    heights: Doubles  # (n,) distances, negative inside
+    directions: Doubles  # (n, 3) unit vectors, from the surface to the point
+    faces: Indices
+
+
+class Leeway(NamedTuple):
+    """How far the true surface may be from each face of a mesh."""
+
+    normals: Doubles
+    sag: Doubles
+    rim: Doubles  # the sag of the faces that cut its outline
+
+    def at(self, faces: Indices, directions: Doubles) -> Doubles:
+        return np.maximum(self.sag[faces], self.rim[faces] * self.sideways(faces, directions))
+
+    def sideways(self, faces: Indices, directions: Doubles) -> Doubles:
+        """1 for a direction along its face, and 0 for one across it."""
+        across = np.einsum("ij,ij->i", self.normals.take(faces, axis=0), directions)
+        return 1 - np.square(across * across)
 
 
 class Mesh:
@@ -21,65 +48,131 @@ class Mesh:
     even = _EVEN
 
     def __init__(self, points: Doubles, faces: Indices) -> None:
-        self._corners = points.take(faces, axis=0)
-        sides = self._corners[:, [1, 2, 0]] - self._corners
-        products = np.cross(sides[:, 0], sides[:, 1])
-        areas = np.sqrt(np.einsum("ij,ij->i", products, products)) / 2 + 1e-30
-        self._normals = products / (2 * areas[:, None])
-        self._slack = _sag(faces, sides, self._normals, areas)
-        at_vertices = np.zeros(len(points))
-        np.maximum.at(at_vertices, faces.ravel(), self._slack.repeat(3))
-        self._rim_slack = at_vertices[faces.T.copy()].max(axis=0)
-        ends = areas.cumsum()
-        self.area = float(ends[-1])
-        lots, u, v = _LOTS.T
-        by_area = ends.searchsorted(lots[:_EVEN] * self.area)
-        chosen = np.concatenate([by_area, (lots[_EVEN:] * len(faces)).astype(int)])
-        self._chosen = chosen
-        a, b, c = self._corners.take(chosen, axis=0).transpose(1, 0, 2)
-        self.samples = a + np.sqrt(u)[:, None] * (b - a + v[:, None] * (c - b))
-        self.normals, self.slack = self._normals.take(chosen, axis=0), self._slack[chosen]
-        weights = 1 / (_EVEN + _DETAIL * areas.mean() / areas[chosen])
-        self.weights = weights / weights.sum()
+        self._faces, self._vertex_count = faces, len(points)
+        self.corners = points.take(faces, axis=0)
+        a, b, c = self.corners.transpose(1, 0, 2)
+        products = np.cross(b - a, c - a)
+        self._areas = np.sqrt(np.einsum("ij,ij->i", products, products)) / 2 + 1e-30
+        self._normals = products / (2 * self._areas[:, None])
+        self._ends = self._areas.cumsum()
+        self.area = float(self._ends[-1])
+        detail = (_lots(_DETAIL)[0] * len(faces)).astype(np.int32)
+        self.held = self._sampled(_EVEN, detail, _lots(_DETAIL)[1])
+        self.samples, self.weights = self.held.points, self.held.weights
+
+    def everywhere(self, even: int) -> Samples:
+        """That many samples by area, and the middle of every face."""
+        faces = np.arange(len(self._faces), dtype=np.int32)
+        return self._sampled(even, faces, np.full((len(faces), 3), 1 / 3))
+
+    def feet(self, points: Doubles, enough: float = _TOUCHING) -> Feet:
+        heights, directions, faces = self._search(points, enough)
+        return Feet(heights * self._outward[faces], directions, faces)
+
+    def distances(self, points: Doubles, enough: float = _TOUCHING) -> Doubles:
+        """Those that are less than `enough` may be overstated, up to that."""
+        return np.abs(self._search(points, enough)[0])
 
     def closest(self, points: Doubles) -> Nearest:
-        distances, directions, faces = closest_faces(
-            points, self._corners, self._normals, *self._tree
-        )
-        return Nearest(distances, directions, self._leeway(faces, directions))
+        heights, directions, faces = self._search(points, _TOUCHING)
+        return Nearest(np.abs(heights), directions, self.leeway.at(faces, directions))
 
-    def leeway(self, directions: Doubles) -> Doubles:
-        return self._leeway(self._chosen[: len(directions)], directions)
+    def covering(self, points: Doubles) -> Nearest:
+        return self.closest(points)
 
-    def _leeway(self, faces: np.ndarray, directions: Doubles) -> Doubles:
-        """Across a face, its own sag. Along it, that of the faces that cut its outline."""
-        across = np.einsum("ij,ij->i", self._normals.take(faces, axis=0), directions)
-        return np.maximum(
-            self._slack[faces], self._rim_slack[faces] * (1 - np.square(across * across))
+    def normals_near(self, points: Doubles) -> Doubles:
+        return self.normals_of(self._search(points, _TOUCHING)[2])
+
+    def walls(self, points: Doubles, faces: Indices) -> Doubles:
+        """At points on those faces, the thickness of the wall or the width of the gap, if less."""
+        return opposite_faces(
+            points, faces, _THINNEST, _THICKEST, self.corners, self._normals, *self._tree
         )
+
+    def leeway_shown(self, faces: Indices, heights: Doubles, noise: float) -> Leeway:
+        """Given how far another surface is from points on those faces.
+
+        A curve bulges from its chord, so a facet that is equally far all over is truly flat.
+        """
+        labels, sag = self._facets
+        counts, sums, squares = (
+            np.bincount(labels[faces], power, len(sag)) for power in (None, heights, heights**2)
+        )
+        variances = (squares - sums**2 / counts.clip(1)) / (counts - 1).clip(1)
+        unseen = (_FEW_SAMPLES / counts.clip(1)) ** 2
+        shown = 5 * np.sqrt((variances - noise**2).clip(0))[labels] + unseen[labels] * sag
+        return self._leeway(np.minimum(sag, shown))
+
+    @property
+    def closed(self) -> bool:
+        return self._edges.closed
+
+    @cached_property
+    def is_one_body(self) -> bool:
+        """Closed and connected, so that no other closed surface is a piece of it."""
+        edges = self._edges
+        if not (edges.closed and edges.manifold.all()):
+            return False
+        return not facets.connected(len(self._faces), edges.one // 3, edges.other // 3).any()
+
+    @cached_property
+    def wall(self) -> float:
+        """The usual thickness."""
+        return float(np.sort(self.walls(self.samples[:63], self.held.faces[:63]))[31])
+
+    @cached_property
+    def normals(self) -> Doubles:
+        return self.normals_of(self.held.faces)
+
+    def normals_of(self, faces: Indices) -> Doubles:
+        return self._normals.take(faces, axis=0)
+
+    @cached_property
+    def slack(self) -> Doubles:
+        return self._facets.sag[self.held.faces]
+
+    @cached_property
+    def leeway(self) -> Leeway:
+        return self._leeway(self._facets.sag)
+
+    def _leeway(self, sag: Doubles) -> Leeway:
+        at_vertices = np.zeros(self._vertex_count)
+        np.maximum.at(at_vertices, self._faces.ravel(), sag.repeat(3))
+        return Leeway(self._normals, sag, at_vertices[self._faces.T.copy()].max(axis=0))
+
+    def _sampled(self, even: int, detail: Indices, shares: Doubles) -> Samples:
+        lots, even_shares = _lots(even)
+        faces = np.concatenate([self._ends.searchsorted(lots * self.area), detail], dtype=np.int32)
+        shares = np.concatenate([even_shares, shares])
+        points = np.einsum("ij,ijk->ik", shares, self.corners.take(faces, axis=0))
+        weights = 1 / (even + len(detail) * self._areas.mean() / self._areas[faces])
+        return Samples(points, weights / weights.sum(), faces)
+
+    def _search(self, points: Doubles, enough: float) -> tuple[Doubles, Doubles, Indices]:
+        return closest_faces(points, enough, self.corners, self._normals, *self._tree)
+
+    @cached_property
+    def _edges(self) -> facets.Edges:
+        return facets.Edges.of(self._faces)
+
+    @cached_property
+    def _facets(self) -> facets.Facets:
+        return facets.Facets.of(self._edges, self.corners, self._normals, self._areas)
+
+    @cached_property
+    def _outward(self) -> Doubles:
+        volumes = np.einsum("ij,ij->i", self.corners[:, 0], self._normals) * self._areas
+        return facets.outward(self._edges, volumes, self._areas)
 
     @cached_property
     def _tree(self) -> Tree:
-        a, b, c = self._corners.transpose(1, 0, 2)
+        a, b, c = self.corners.transpose(1, 0, 2)
         return Tree.of(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), leaf=4)
 
 
-def _sag(faces: Indices, sides: Doubles, normals: Doubles, areas: Doubles) -> Doubles:
-    """How far each face may lie from the curved surface that it is a facet of.
-
-    A chord of width w, which meets the next at an angle a, sags by w a / 8.
-    """
-    starts, ends = faces.astype(np.int64).ravel(), faces[:, [1, 2, 0]].astype(np.int64).ravel()
-    edges = np.minimum(starts, ends) << 32 | np.maximum(starts, ends)
-    order = edges.argsort()
-    shared = np.flatnonzero(np.diff(edges[order]) == 0)
-    one, other = order[shared], order[shared + 1]
-    cosines = np.einsum("ij,ij->i", normals.take(one // 3, 0), normals.take(other // 3, 0))
-    cosines *= np.where(starts[one] == starts[other], -1, 1)  # the two are wound opposite ways
-    angles = np.arccos(cosines.clip(-1, 1))
-    lengths = np.sqrt(np.einsum("ijk,ijk->ij", sides, sides)).ravel()[one] + 1e-30
-    widths = 2 * np.minimum(areas[one // 3], areas[other // 3]) / lengths
-    sags = np.zeros(faces.shape)
-    sags.ravel()[one] = sags.ravel()[other] = widths * angles / 8 * (angles < _CREASE)
-    # A doubly curved facet sags along two directions.
-    return np.minimum(sags @ np.ones(3), _MAX_SLACK)
+@cache
+def _lots(count: int) -> tuple[Doubles, Doubles]:
+    """For each sample, a number that picks its face, and its shares of that face's corners."""
+    lots, u, v = ((0.5 + np.arange(count)[:, None] * _STEPS) % 1).T
+    root = np.sqrt(u)
+    return lots.copy(), np.column_stack([1 - root, root * (1 - v), root * v])

@@ -30,6 +30,12 @@ def pack(shape: Shape, error: float) -> bytes:
     return header + zlib.compress(changes.view(np.uint8).reshape(-1, 2).T.tobytes(), 1)
 
 
+def counts(data: bytes) -> tuple[int, int, float]:
+    """The points, the triangles and the simplifying error, from the header alone."""
+    _, _, _, points, faces, *_, error = _HEADER.unpack_from(data.ljust(_HEADER.size, b"\0"))
+    return points, faces, error
+
+
 def unpack(data: bytes) -> tuple[Shape, float]:
     damaged = InputError("The stored sample of the shape is damaged. Store the shape again.")
     if len(data) < _HEADER.size or data[:4] != _MAGIC:

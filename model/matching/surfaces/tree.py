@@ -9,7 +9,6 @@ from ...geometry.kernel import Doubles, Indices, kernel
 from .vectors import Vector, cross, dot, minus, put, row, times
 
 _DEPTH = 96
-_TOUCHING = 2e-5  # a point this close to a face is on it, and no closer face is looked for
 
 
 class Tree(NamedTuple):
@@ -65,40 +64,94 @@ def _split(
 @kernel
 def closest_faces(
     points: Doubles,
+    enough: float,
     corners: Doubles,
     normals: Doubles,
     boxes: Doubles,
     spans: Indices,
     order: Indices,
 ) -> tuple[Doubles, Doubles, Indices]:
-    """Each point's distance, its direction from the surface, and the face that it is nearest."""
-    distances, directions = np.empty(len(points)), np.empty((len(points), 3))
+    """Each point's signed distance, its direction from the surface, and its nearest face.
+
+    Any face that is within `enough` passes for the nearest. Points in spatial order go quickest.
+    """
+    heights, directions = np.empty(len(points)), np.empty((len(points), 3))
     found = np.empty(len(points), np.int32)
     stack, gaps = np.empty(_DEPTH, np.int32), np.empty(_DEPTH)
-    vertices = corners.reshape(-1, 3)
+    vertices, last = corners.reshape(-1, 3), 0
     for i in range(len(points)):
         p = row(points, i)
-        best, offset, nearest = math.inf, p, 0
+        best, offset = math.inf, p
         stack[0], gaps[0], top = 0, 0.0, 1
-        while top and best > _TOUCHING**2:
+        start, end = last, last + 1  # the face of the point before is tried first
+        while True:
+            for j in range(start, end):
+                face = int(order[j])
+                a, normal = row(vertices, 3 * face), row(normals, face)
+                across = dot(minus(p, a), normal) ** 2
+                if across < best:
+                    b, c = row(vertices, 3 * face + 1), row(vertices, 3 * face + 2)
+                    away = _from_triangle(p, a, b, c, normal)
+                    # Of two faces at one edge, the one that faces the point has the right sign.
+                    square = dot(away, away) + 1e-6 * (dot(away, away) - across)
+                    if square < best:
+                        best, offset, last = square, away, j
+            while top and gaps[top - 1] >= best:
+                top -= 1
+            if not top or best <= enough * enough:
+                break
             top -= 1
-            if gaps[top] >= best:
-                continue
-            start, end = spans[stack[top], 0], spans[stack[top], 1]
+            start, end = int(spans[stack[top], 0]), int(spans[stack[top], 1])
             if end == 0:
                 stack[top], gaps[top], stack[top + 1], gaps[top + 1] = _children(p, boxes, start)
+                top += 2
+        distance, normal = math.sqrt(dot(offset, offset)), row(normals, order[last])
+        heights[i], found[i] = math.copysign(distance, dot(offset, normal)), order[last]
+        put(directions, i, times(offset, 1 / distance) if distance else normal)
+    return heights, directions, found
+
+
+@kernel
+def opposite_faces(
+    points: Doubles,
+    faces: Indices,
+    least: float,
+    most: float,
+    corners: Doubles,
+    normals: Doubles,
+    boxes: Doubles,
+    spans: Indices,
+    order: Indices,
+) -> Doubles:
+    """From each point on a face, how far it is along the normal, either way, to a parallel face."""
+    distances, stack = np.empty(len(points)), np.empty(_DEPTH, np.int32)
+    vertices = corners.reshape(-1, 3)
+    for i in range(len(points)):
+        p, ray, best = row(points, i), row(normals, faces[i]), most
+        stack[0], top = 0, 1
+        while top:
+            top -= 1
+            node, enter, leave = stack[top], -best, best
+            for k in range(3):
+                pace = 1 / (ray[k] if ray[k] else 1e-30)
+                low, high = (boxes[node, k] - p[k]) * pace, (boxes[node, k + 3] - p[k]) * pace
+                enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
+            if enter > leave + 1e-9:
+                continue
+            start, end = spans[node, 0], spans[node, 1]
+            if end == 0:
+                stack[top], stack[top + 1] = start, start + 1
                 top += 2
             for j in range(start, end):
                 face = int(order[j])
                 a, normal = row(vertices, 3 * face), row(normals, face)
-                if dot(minus(p, a), normal) ** 2 < best:
+                along = dot(minus(p, a), normal) / (dot(ray, normal) + 1e-30)
+                if abs(dot(ray, normal)) > 0.9 and least < abs(along) < best:
                     b, c = row(vertices, 3 * face + 1), row(vertices, 3 * face + 2)
-                    away = _from_triangle(p, a, b, c, normal)
-                    if dot(away, away) < best:
-                        best, offset, nearest = dot(away, away), away, face
-        distances[i], found[i] = math.sqrt(best), nearest
-        put(directions, i, times(offset, 1 / distances[i]) if best else row(normals, nearest))
-    return distances, directions, found
+                    away = _from_triangle(minus(p, times(ray, along)), a, b, c, normal)
+                    best = abs(along) if dot(away, away) < 1e-18 else best
+        distances[i] = best
+    return distances
 
 
 @kernel

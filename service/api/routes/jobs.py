@@ -15,16 +15,17 @@ from ..openapi import answers
 from ..request_context import request_context
 from ..responses import Json
 from ..schemas import collections as schemas
+from ..schemas.searching import MatchOptions, ReportOptions
+from .comparing import REPORT_POLICY
 
 router = collections_router()
 
 _MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "html": "text/html"}
-_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; sandbox"
 
 
 @router.post("/{name}/duplicates", response_model=JobCard, status_code=202)
 async def find_duplicates(
-    request: Request, name: str, options: Annotated[schemas.MatchOptions, Query()]
+    request: Request, name: str, options: Annotated[MatchOptions, Query()]
 ) -> Json:
     """Start a job that groups the same, mirrored and scaled shapes."""
     library = library_of(request)
@@ -33,11 +34,11 @@ async def find_duplicates(
 
 @router.get(
     "/{name}/duplicates",
-    response_model=schemas.Duplicates,
+    response_model=duplicates.Duplicates,
     responses=answers("text/csv", "text/html"),
 )
 async def get_duplicates(
-    request: Request, name: str, options: Annotated[schemas.ReportOptions, Query()]
+    request: Request, name: str, options: Annotated[ReportOptions, Query()]
 ) -> Response:
     """The groups that such a job found."""
     library, collection = await look_up(request, name)
@@ -45,7 +46,7 @@ async def get_duplicates(
     async with request_context(request) as current:
         arguments = library.store, collection, options.job, format, current.dispatcher
         report = await current.call(partial(duplicates.report, *arguments))
-    headers = {"Content-Security-Policy": _REPORT_POLICY}
+    headers = {"Content-Security-Policy": REPORT_POLICY}
     if format == "csv":
         headers |= attachment(f"{name} duplicates.csv")
     return Response(report, headers=headers, media_type=_MEDIA_TYPES[format])

@@ -1,26 +1,28 @@
 """The routes that find stored shapes like a given one, and lay it on them."""
 
 from asyncio import to_thread
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Query, Request, Response
 
+from ....model.comparison import Compared
 from ....model.errors import InputError, LimitError
 from ...collections import searching
-from ...collections.searching import Vector, Verification
+from ...collections.searching import Vector
+from ...collections.verifying import Verification
 from ...engine.upload import Upload
 from ..collection_access import collections_router, look_up
 from ..openapi import QUERY, SHAPE_OR_NONE
 from ..request_context import RequestContext, request_context
 from ..responses import Json
-from ..schemas import collections as schemas
-from ..schemas.comparing import Comparison
+from ..schemas import searching as schemas
 from ..schemas.reading import ReadQuery
+from . import comparing
 
 router = collections_router()
 
 
-@router.post("/{name}/search", response_model=schemas.Hits, openapi_extra=QUERY)
+@router.post("/{name}/search", response_model=searching.Results, openapi_extra=QUERY)
 async def search(
     request: Request, name: str, options: Annotated[schemas.SearchOptions, Query()]
 ) -> Json:
@@ -36,7 +38,7 @@ async def search(
         library, _ = await look_up(request, name)
         source = await _source(request, current, options, options.id)
 
-        def work() -> dict[str, Any]:
+        def work() -> searching.Results:
             query = _vector(source, options.model) or source
             return searching.search(
                 library,
@@ -52,9 +54,14 @@ async def search(
         return Json(await current.call(work))
 
 
-@router.post("/{name}/compare/{id:path}", response_model=Comparison, openapi_extra=SHAPE_OR_NONE)
+@router.post(
+    "/{name}/compare/{id:path}",
+    response_model=Compared,
+    responses=comparing.FILES,
+    openapi_extra=SHAPE_OR_NONE,
+)
 async def compare_with_stored(
-    request: Request, name: str, id: str, options: Annotated[schemas.CompareOptions, Query()]
+    request: Request, name: str, id: str, options: Annotated[schemas.StoredCompareOptions, Query()]
 ) -> Response:
     """Lay a file, or the stored shape `source`, on the stored shape `id`."""
     verification = Verification(None, options.tolerance, options.allow_scale)
@@ -62,7 +69,9 @@ async def compare_with_stored(
         library, collection = await look_up(request, name)
         source = await _source(request, current, options, options.source)
         arguments = library, collection, source, id, verification, options.deviations
-        return await current.answer(await to_thread(searching.comparison, *arguments))
+        task = await to_thread(searching.comparison, *arguments, options.units)
+        name = source if isinstance(source, str) else source.name or "source"
+        return await comparing.answer(current, task, options, (name, id))
 
 
 async def _source(

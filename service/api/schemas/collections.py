@@ -1,24 +1,21 @@
 """The options and answers of the collection routes, as OpenAPI shows them."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
-from ....model.geometry.summary import Summary
 from ....model.responses import response
 from ....model.shape import Unit
 from ...collections.answers import CollectionCard, StoredShape
 from ...collections.checks import parse_object
-from ...collections.searching import CANDIDATES, Conditions
+from ...collections.searching import Conditions
 from ...collections.store.filters import Filter
 from ...collections.store.job_queue import JobCard
-from ...collections.store.records import Placed
 from ...errors import Problem
-from . import comparing
 from .reading import ReadQuery
 
-MAX_RESULTS, MAX_CANDIDATES = 1000, 256
+MAX_RESULTS = 1000
 
 
 class CreateOptions(BaseModel):
@@ -61,36 +58,6 @@ class ListOptions(FilterOptions):
     prefix: str = Field("", description="Only the ids that begin so.")
 
 
-class MatchOptions(BaseModel):
-    tolerance: float | None = Field(
-        None,
-        gt=0,
-        allow_inf_nan=False,
-        description="The largest distance that is no difference: in `units`, else the "
-        "collection's, else millimetres.",
-    )
-    allow_scale: bool = Field(True, description="A copy of any size is `scaled`.")
-
-
-class SearchOptions(FilterOptions, MatchOptions, ReadQuery):
-    k: int = Field(10, ge=1, le=MAX_RESULTS, description="Results to return.")
-    id: str | None = Field(None, description="Search by this stored shape, and send no body.")
-    model: str | None = Field(None, description="Refuse unless the collection's model is this.")
-    verify: bool = Field(False, description="Re-rank by alignment.")
-    candidates: int | None = Field(
-        None, ge=1, le=MAX_CANDIDATES, description=f"Shapes to align. Default: {CANDIDATES}, or k."
-    )
-
-
-class CompareOptions(comparing.CompareOptions):
-    source: str | None = Field(None, description="Lay this stored shape on it, and send no body.")
-
-
-class ReportOptions(BaseModel):
-    format: Literal["json", "csv", "html"] = "json"
-    job: int | None = Field(None, description="Default: the last that is done.")
-
-
 @response
 class Collections(TypedDict):
     collections: list[CollectionCard]
@@ -115,43 +82,6 @@ class Listing(TypedDict):
     """On all pages."""
     next: str | None
     """The `after` of the next page, if there is one."""
-
-
-class Hit(BaseModel):
-    id: str
-    score: float = Field(description="The cosine between the embeddings.")
-    metadata: dict[str, Any]
-    shape: Summary
-    comparison: comparing.Comparison | None = Field(
-        None, description="With `verify`: the query onto this."
-    )
-    component: Placed | None = Field(None, description="With `verify`: the one that matched.")
-
-
-class Hits(BaseModel):
-    results: list[Hit] = Field(description="Best first.")
-    model: str
-    shape: Summary | None = Field(None, description="The query, unless it was a vector.")
-
-
-class Duplicate(BaseModel):
-    name: str = Field(description="Its id.")
-    verdict: Literal["same", "mirrored", "scaled"]
-    scale: float = Field(description="How many times as large as the representative it is.")
-    reflected: bool
-    deviation: float = Field(description="The greatest distance from the representative.")
-
-
-class Group(BaseModel):
-    representative: str = Field(description="The id that each member was verified against.")
-    units: Unit | None
-    members: list[Duplicate]
-
-
-class Duplicates(BaseModel):
-    job: int
-    shapes: int = Field(description="All that were looked at.")
-    groups: list[Group] = Field(description="Largest first.")
 
 
 @response

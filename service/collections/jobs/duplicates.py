@@ -2,13 +2,18 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import Self
+from typing import Any, Self
+
+from typing_extensions import TypedDict
 
 from ....model.errors import InputError
 from ....model.matching.duplicates.descriptors import METHOD
-from ....model.matching.duplicates.grouping import Criteria, Group
+from ....model.matching.duplicates.grouping import Criteria, Group, names_in
+from ....model.matching.surfaces.surface import lacks_detail
+from ....model.responses import response
 from ... import reports
 from ...engine.dispatcher import Dispatcher
 from ...engine.upload import Stored
@@ -23,20 +28,28 @@ from ..store.store import Store
 _SAVE_EVERY = 2.0  # seconds
 
 
+@response
+class Duplicates(TypedDict):
+    job: int
+    shapes: int
+    """All that were looked at."""
+    groups: list[Group]
+    """Largest first."""
+    outdated: int
+    """Members that are left out, as they or their representative were deleted or replaced since."""
+
+
 def run(library: Library, job: Job, progress: Callable[[int, int], object]) -> bytes:
     """It covers the shapes that are there when it begins."""
     store, dispatcher = library.store, Dispatcher(library.engine, background=True)
-    with store.database.reading() as transaction:
-        collection = store.catalogue.current(transaction, job.collection)
-        rows = dict(
-            transaction.rows("SELECT id, key FROM shapes WHERE collection = ?", [job.collection])
-        )
-    criteria = Criteria(units=collection.units or "mm", **job.options)
+    collection = store.catalogue.by_key(job.collection)
+    rows, criteria = store.keys(collection), Criteria(units=collection.units or "mm", **job.options)
     with _Notes(store.database, collection) as notes:
-        groups, count = find_duplicates(dispatcher, _Shapes(store, rows, notes), criteria, progress)
+        shapes = _Shapes(library, collection, rows, notes)
+        groups, count = find_duplicates(dispatcher, shapes, criteria, progress)
         notes.forget_unused()
-    body = {"job": job.id, "shapes": count, "groups": [group.answer() for group in groups]}
-    return json.dumps(body).encode()
+    keys = {name: rows[name] for group in groups for name in names_in(group)}
+    return json.dumps({"shapes": count, "groups": groups, "keys": keys}).encode()
 
 
 def report(
@@ -44,7 +57,7 @@ def report(
 ) -> bytes | str:
     jobs = store.jobs.all(collection) if job_id is None else [store.jobs.get(collection, job_id)]
     job = next((job for job in jobs if (job.kind, job.status) == ("duplicates", "done")), None)
-    if not (result := job and store.jobs.result(job)):
+    if not job or not (result := store.jobs.result(job)):
         if job_id is not None:
             raise ConflictError(
                 f"Job {job_id} ({jobs[0].kind}, {jobs[0].status}) has no report. Give a search "
@@ -54,30 +67,56 @@ def report(
             f"No search for duplicates in {collection.name!r} is done. POST to this route to start "
             "one, and wait for its job."
         )
+    body = _still_true(store, collection, job, json.loads(result))
     if format == "json":
-        return result
-    body = json.loads(result)
-    groups = [*map(Group.of, body["groups"])]
+        return json.dumps(body)
     if format == "csv":
-        return reports.as_csv(groups)
-    draw = pictures(dispatcher, partial(_sample, store, collection), reports.PICTURE_SIZE)
-    return reports.as_html(groups, body["shapes"], draw, collection.name or "")
+        return reports.as_csv(body["groups"])
+    draw = pictures(
+        dispatcher, partial(_sample, store, store.keys(collection)), reports.PICTURE_SIZE
+    )
+    return reports.as_html(body["groups"], body["shapes"], draw, collection.name or "")
 
 
-def _sample(store: Store, collection: Collection, id: str) -> Stored | InputError:
-    try:
-        return Stored(store.get(collection, id, "surface").parts["surface"])
-    except NotFoundError as error:
-        return InputError(str(error))
+def _still_true(store: Store, collection: Collection, job: Job, found: Any) -> Duplicates:
+    """Without the shapes that have changed, or the last copy of a part could look like a spare."""
+    rows = store.keys(collection)
+
+    def is_unchanged(id: str) -> bool:
+        if "keys" not in found:  # from a store of format 1
+            return id in rows and store.get(collection, id).record.stored <= job.created
+        return bool(rows.get(id) == found["keys"][id])
+
+    groups = [
+        group | {"members": members}
+        for group in found["groups"]
+        if is_unchanged(group["representative"])
+        if (members := [member for member in group["members"] if is_unchanged(member["name"])])
+    ]
+    before, now = (sum(len(g["members"]) for g in each) for each in (found["groups"], groups))
+    groups.sort(key=lambda group: -len(group["members"]))
+    return Duplicates(job=job.id, shapes=found["shapes"], groups=groups, outdated=before - now)
+
+
+def _sample(store: Store, rows: dict[str, int], id: str) -> Stored | InputError:
+    data = store.sample(rows[id]) if id in rows else None
+    return Stored(data) if data else InputError("It has just been deleted.")
 
 
 class _Shapes:
-    def __init__(self, store: Store, rows: dict[str, int], notes: "_Notes") -> None:
-        self._store, self._rows, self.names, self.outcomes = store, rows, [*rows], notes
+    def __init__(
+        self, library: Library, collection: Collection, rows: dict[str, int], notes: "_Notes"
+    ) -> None:
+        self._library, self._collection = library, collection
+        self._rows, self.names, self.outcomes = rows, [*rows], notes
 
     def input(self, name: str) -> Stored | InputError:
-        data = self._store.part(self._rows[name], "surface")
-        return Stored(data) if data else InputError("It has just been deleted.")
+        """The sample, or the kept file where that holds more."""
+        stored = _sample(self._library.store, self._rows, name)
+        if isinstance(stored, Stored) and lacks_detail(stored.sample):
+            with suppress(NotFoundError):
+                return self._library.stored(self._collection, name)
+        return stored
 
     def known_key(self, name: str) -> bytes | None:
         return bytes.fromhex(self.outcomes.get(f"{self._rows[name]} {METHOD}") or "")

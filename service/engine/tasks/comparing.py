@@ -1,15 +1,16 @@
 """The tasks that lay one shape on another."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ....model import matching
+from ....model.comparison import Compared, Output, examine, output_files, shown_units
 from ....model.errors import InputError
-from ....model.matching import Surface, compare
+from ....model.matching import Inspection, Surface
 from ....model.matching.duplicates.descriptors import Key
 from ....model.matching.duplicates.grouping import Criteria, Outcome, judge
+from ....model.matching.scales import Length
 from ....model.render.pictures import picture
-from ....model.shape import Unit, conversion
+from ....model.shape import Shape, Unit
 from ..task import Task, Workspace
 from ..upload import Input, Stored
 
@@ -17,49 +18,55 @@ warm_up = matching.warm_up
 
 
 @dataclass(frozen=True)
-class Compare(Task[dict[str, Any]]):
+class Compare(Task[Compared]):
     source: Input
     target: Input
-    tolerance: float | None
+    tolerance: Length | None
     allow_scale: bool
     deviations: bool = False
-    unit: Unit | None = None  # of the tolerance, if that is not the target's
 
     lengthy = True
 
-    def run(self, workspace: Workspace) -> dict[str, Any]:
-        source, target = (self._surface(workspace, name) for name in ("source", "target"))
-        tolerance = self.tolerance and self.tolerance * conversion(self.unit, target.units)
-        with workspace.timings.stage("alignment"):
-            return compare(source, target, tolerance, self.allow_scale).answer(self.deviations)
+    def run(self, workspace: Workspace) -> Compared:
+        return self.examined(workspace)[1]
 
-    def _surface(self, workspace: Workspace, name: str) -> Surface:
+    def examined(self, workspace: Workspace) -> tuple[Inspection, Compared, Unit | None]:
+        source, target = (self._read(workspace, name) for name in ("source", "target"))
+        options = self.tolerance, self.allow_scale, self.deviations
+        with workspace.timings.stage("alignment"):
+            return *examine(source, target, *options, workspace.limits), shown_units(target[1])
+
+    def _read(self, workspace: Workspace, name: str) -> tuple[Surface, Shape | None]:
+        input = getattr(self, name)
         try:
-            return workspace.surface(getattr(self, name))
+            if isinstance(input, Stored) and not input.file:
+                return workspace.surface(input), None
+            shape = workspace.read(input)
+            if shape.format == "sample":  # the kept file could not be read
+                return Surface.from_bytes(input.sample), None
+            return Surface.of(shape), shape
         except InputError as error:
             raise type(error)(f"In `{name}`: {error}") from error
 
 
 @dataclass(frozen=True)
-class Verify(Task[list[tuple[Any, dict[str, Any]]]]):
-    """Lay a query on each of some stored shapes. It gives each comparison's rank and answer."""
+class Report(Task[tuple[Compared, Unit | None, list[bytes]]]):
+    """A comparison, the unit to show its lengths in, and its coloured files or its page."""
 
-    query: Surface
-    candidates: list[Stored]
-    tolerance: float | None
-    allow_scale: bool
-    unit: Unit  # of the tolerance
+    comparison: Compare
+    outputs: tuple[Output, ...]
+    names: tuple[str, str]
+    units: Unit | None
 
     lengthy = True
 
-    def run(self, workspace: Workspace) -> list[tuple[Any, dict[str, Any]]]:
-        results = []
-        for stored in map(workspace.surface, self.candidates):
-            tolerance = self.tolerance and self.tolerance * conversion(self.unit, stored.units)
-            with workspace.timings.stage("alignment"):
-                found = compare(self.query, stored, tolerance, self.allow_scale)
-            results.append((found.rank, found.answer()))
-        return results
+    def run(self, workspace: Workspace) -> tuple[Compared, Unit | None, list[bytes]]:
+        inspection, body, shown = self.comparison.examined(workspace)
+        units = self.units or shown
+        return body, units, output_files(inspection, body, self.outputs, self.names, units)
+
+    def inputs(self) -> list[Input]:
+        return self.comparison.inputs()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from solids import bolt, bracket, circle, disc, extruded, placed, pose, scan, solid, split
 
 from anypose.model.errors import InputError
-from anypose.model.matching import Surface, compare
+from anypose.model.matching import Inspection, Surface, compare
 from anypose.model.shape import Shape
 
 PART = bracket()
@@ -18,6 +18,10 @@ ALIGNED = 0.2  # mm: 0.3% of the bracket's diagonal
 
 def compared(source, target, **options):
     return compare(Surface.of(source), Surface.of(target), **options)
+
+
+def answered(source, target, deviations=False, **options):
+    return Inspection.of(compared(source, target, **options)).answer(deviations)
 
 
 def drift(found, placing, part=PART):
@@ -37,7 +41,7 @@ def cloud(points):
         (split(PART), 1, "same"),
         (bracket(sides=14), 1, "same"),
         (scan(PART), 1, "same"),
-        (scan(PART, 600), 1, "same"),
+        (scan(PART, 600), 1, "undecided"),
         (PART, -1, "mirrored"),
         (scan(PART), -1, "mirrored"),
         (PART, 1 / 25.4, "scaled"),
@@ -74,7 +78,7 @@ def test_a_revision_in_other_units_is_still_laid_on_the_part():
 def test_units_are_converted_or_inferred():
     metres = replace(placed(PART, pose(1, 1e-3)), units="m")
     for target, assumed in ((bracket(units="mm"), None), (PART, "mm")):
-        answer = compared(metres, target).answer()
+        answer = answered(metres, target)
         assert (answer["verdict"], answer["assumed_units"]) == ("same", assumed)
         assert answer["scale"] == pytest.approx(1000)
     assert compared(bracket(units="in"), bracket(units="mm")).verdict == "scaled"
@@ -103,19 +107,20 @@ def test_a_small_hole_moved_in_thin_sheet_is_a_difference():
 
 
 def test_deviations_are_in_the_files_units_and_say_where():
-    answer = compared(placed(bracket(hole=(43, 7)), pose(4)), PART).answer(deviations=True)
+    answer = answered(placed(bracket(hole=(43, 7)), pose(4)), PART, deviations=True)
     assert 0.9 < answer["coverage"]["source"] < 1
     spread = answer["deviations"]["target"]
     assert spread["max"] == pytest.approx(2, abs=0.05)
     assert np.hypot(spread["worst"][0] - 44, spread["worst"][1] - 7) < 4.1
-    assert spread["points"][np.argmax(spread["distances"])] == pytest.approx(spread["worst"])
+    assert max(spread["distances"]) == pytest.approx(spread["max"], rel=0.02)
+    assert np.abs(spread["signed"]) == pytest.approx(spread["distances"])
 
 
 def test_the_tolerance_decides():
     thicker = placed(bracket(thickness=6.1), pose(5))
     assert compared(thicker, PART, tolerance=0.03).verdict == "different"
-    found = compared(thicker, PART, tolerance=0.15)
-    assert (found.verdict, found.answer()["tolerance"]) == ("same", pytest.approx(0.15))
+    answer = answered(thicker, PART, tolerance=0.15)
+    assert (answer["verdict"], answer["tolerance"]) == ("same", pytest.approx(0.15))
     for bad in (0, -1, np.nan, np.inf):
         with pytest.raises(InputError, match="positive length"):
             compared(PART, PART, tolerance=bad)
@@ -129,7 +134,7 @@ def test_a_piece_is_found_within_the_whole(seed):
     found = compared(piece, PART)
     assert found.verdict == "partial"
     assert drift(found, placing) < ALIGNED
-    reverse = compared(PART, piece).answer()
+    reverse = answered(PART, piece)
     assert reverse["verdict"] == "different"
     assert reverse["coverage"]["target"] > 0.99
 
@@ -162,7 +167,7 @@ def test_two_scans_at_map_coordinates():
 def test_the_same_points_need_not_be_a_surface(points):
     found = compared(placed(cloud(points[::-1]), pose(7)), cloud(points))
     assert found.verdict == "same"
-    assert found.answer()["rmse"] < 1e-3
+    assert Inspection.of(found).answer()["rmse"] < 1e-3
 
 
 def test_a_mirrored_swarm():
@@ -196,4 +201,4 @@ def test_any_two_shapes_get_a_finite_answer_or_a_clear_error(source, target, tol
         found = compare(Surface.of(source), stored, tolerance, scale)
     except InputError:
         return
-    json.dumps([found.answer(deviations=True), found.rank], allow_nan=False)
+    json.dumps([Inspection.of(found).answer(deviations=True), found.rank], allow_nan=False)

@@ -24,7 +24,7 @@ def library(shapes):
 
 
 def outline(groups):
-    return {g.representative: {m.name: m.verdict for m in g.members} for g in groups}
+    return {g["representative"]: {m["name"]: m["verdict"] for m in g["members"]} for g in groups}
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_copies_mirrors_and_sizes_are_grouped_and_revisions_are_not():
     members = {"left again": "same", "right": "mirrored", "a scan": "same"}
     groups = find_duplicates(keys, fetch)
     assert outline(groups) == {"left": members | {"model": "scaled"}}
-    assert [m.scale for m in groups[0].members] == pytest.approx([1, 0.4, 1, 1], rel=1e-4)
+    assert [m["scale"] for m in groups[0]["members"]] == pytest.approx([1, 0.4, 1, 1], rel=1e-4)
     assert outline(find_duplicates(keys, fetch, allow_scale=False)) == {"left": members}
 
 
@@ -57,7 +57,7 @@ def test_near_matches_do_not_chain():
     keys, fetch = library({f"{i}": bracket(thickness=6 + 0.15 * i) for i in range(8)})
     groups = find_duplicates(keys, fetch, tolerance=0.2, allow_scale=False)
     assert len(groups) >= 3
-    assert all(member.deviation <= 0.21 for group in groups for member in group.members)
+    assert all(member["deviation"] <= 0.21 for group in groups for member in group["members"])
 
 
 def test_a_tolerance_is_converted_for_shapes_that_state_their_units():
@@ -69,7 +69,7 @@ def test_work_is_bounded_among_identical_shapes_and_size_series(comparisons):
     shapes = {f"copy {i}": bracket() for i in range(300)}
     shapes |= {f"bolt {i}": bolt(6, 10 + i / 2) for i in range(20)}
     groups = find_duplicates(*library(shapes))
-    assert [len(group.members) for group in groups] == [299]
+    assert [len(group["members"]) for group in groups] == [299]
     assert len(comparisons) <= 20
 
 
@@ -83,7 +83,7 @@ def test_a_stopped_search_resumes_from_its_cache(comparisons):
 
     with pytest.raises(KeyboardInterrupt):
         find_duplicates(keys, fetch, cache=cache, progress=stop)
-    assert len(find_duplicates(keys, fetch, cache=cache)[0].members) == len(comparisons) == 5
+    assert len(find_duplicates(keys, fetch, cache=cache)[0]["members"]) == len(comparisons) == 5
     find_duplicates(keys, fetch, tolerance=0.1, cache=cache)
     assert len(comparisons) == 10
 

@@ -10,7 +10,10 @@ import pytest
 from clouds import blob, cloud_of, npy_of, stl_of, turned
 from serving import app_client, conforms, ended, refusal
 
+from anypose.model.matching.duplicates.grouping import names_in
 from anypose.service.api.schemas import collections as schemas
+from anypose.service.collections.jobs.duplicates import Duplicates
+from anypose.service.collections.searching import Results
 
 ROOT = "/v1/collections"
 NAMES = ("chair", "table", "bottle", "lamp")
@@ -100,8 +103,8 @@ def test_listing_pages_and_filters(client):
 def test_search_by_file_id_and_vector(client):
     url, query = f"{ROOT}/home/search", npy_of(turned(cloud_of("chair"), 1))
     found = client.post(url, content=query)
-    hits = schemas.Hits.model_validate(found.json()).results
-    assert hits[0].id == "chair" and hits[0].score > hits[1].score
+    first, second, *_ = found.json()["results"]
+    assert first["id"] == "chair" and first["score"] > second["score"]
     assert ids(client.post(url, json=client.post("/v1/embed", content=query).json())) == ids(found)
     assert sorted(ids(client.post(f"{url}?id=chair"))) == ["bottle", "lamp", "table"]
     params = {"filter": '{"rank": {"gte": 1}}', "min_size": 1, "k": 5}
@@ -114,9 +117,11 @@ def test_verifying_finds_the_right_size_among_equal_embeddings(client):
         client.put(f"{ROOT}/sizes/shapes/{step}?units=m", content=npy_of(cloud))
     query = npy_of(turned(blob(2, 400), 3) * 1.01**17)
     found = client.post(f"{ROOT}/sizes/search?verify=true&k=2&candidates=3", content=query).json()
-    best, second = schemas.Hits.model_validate(found).results
-    assert (best.id, best.comparison.verdict) == ("17", "same")
-    assert best.comparison.rmse < 1e-6 and second.score == pytest.approx(best.score, abs=1e-3)
+    best, second = found["results"]
+    assert conforms(Results, found)
+    assert (best["id"], best["comparison"]["verdict"]) == ("17", "same")
+    assert best["comparison"]["rmse"] < 1e-6
+    assert second["score"] == pytest.approx(best["score"], abs=1e-3)
     found = client.post(f"{ROOT}/sizes/search?verify=true&tolerance=0.002", content=query).json()
     assert found["results"][0]["comparison"]["tolerance"] == pytest.approx(2e-6)  # mm, in metres
 
@@ -136,12 +141,11 @@ def test_duplicates_are_a_job_with_reports(client):
     assert refusal(client.get(f"{url}/duplicates"))[0] == 404
     for _ in range(2):  # the second time, from what the first worked out
         job = ended(client, client.post(f"{url}/duplicates"))
-        report = schemas.Duplicates.model_validate(client.get(f"{url}/duplicates").json())
+        report = client.get(f"{url}/duplicates").json()
         assert conforms(schemas.JobCard, job) and job["status"] == "done"
-        assert (job["done"], report.job, report.shapes) == (job["total"], job["id"], 3)
-        assert [(g.representative, [m.name for m in g.members]) for g in report.groups] == [
-            ("<b>", ["=a"])
-        ]
+        assert (job["done"], report["job"], report["shapes"]) == (job["total"], job["id"], 3)
+        assert conforms(Duplicates, report)
+        assert [*map(names_in, report["groups"])] == [["<b>", "=a"]]
     assert "'=a,same" in client.get(f"{url}/duplicates?format=csv").text
     page = client.get(f"{url}/duplicates?format=html").text
     assert "&lt;b&gt;" in page and "data:image/png" in page

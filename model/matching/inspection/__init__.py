@@ -1,0 +1,1 @@
+"""Where, and by how much, two aligned shapes differ."""

@@ -1,0 +1,137 @@
+"""Laying a query on the candidates of a search, on all cores, with the least work that decides.
+
+Each is first laid on whole. Only those that could hold the query are then searched for it as a
+piece, and only a fit to a sample that lacks detail is confirmed on the kept file.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple, NotRequired
+
+from ...model.matching import MATCHES, Findings, Surface
+from ...model.matching.scales import Length, check_share, read_tolerance
+from ...model.matching.surfaces.surface import lacks_detail
+from ...model.responses import response
+from ...model.shape import Unit
+from ..engine.tasks.searching import Query, Verified, Verify
+from ..engine.upload import Stored
+from ..errors import NotFoundError
+from .candidates import Finder
+from .store.records import Collection, Found, Hit, Placed
+
+CANDIDATES = 16
+_PIECES_BESIDE_MATCH = 2  # candidates that are still searched for a piece, once one has matched
+
+
+@response
+class Result(Found):
+    comparison: NotRequired[Findings]
+    """With `verify`: the query onto this shape, or onto its `component`."""
+    component: NotRequired[Placed]
+    """With `verify`: the component that the query was laid on."""
+    without_table: NotRequired[bool]
+    """The comparison is of the query without a plane that it stands on."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    candidates: int | None
+    tolerance: float | str | None
+    allow_scale: bool
+
+    def length(self, units: Unit | None, collection: Collection) -> Length | None:
+        return read_tolerance(self.tolerance, units or collection.units or "mm")
+
+
+class _Entry(NamedTuple):
+    verified: Verified
+    hit: Hit
+    without_table: bool
+
+
+def verified_search(
+    finder: Finder, query: Query, k: int, verification: Verification, units: Unit | None
+) -> list[Result]:
+    """Best first, and each id once."""
+    tolerance = verification.length(units, finder.collection)
+    check_share(tolerance, query.surface, query.surface.units)
+    verifier = _Verifier(finder, tolerance, verification.allow_scale)
+    count = max(k, verification.candidates or CANDIDATES)
+    hits = finder.candidates(query, count)
+    # An assembly's components may have taken the places of other ids.
+    ids = {hit.record.id for hit in hits}
+    if len(ids) < k and any(hit.component for hit in hits):
+        hits += [hit for hit in finder.nearest(k) if hit.record.id not in ids][: k - len(ids)]
+    entries = [_Entry(*pair, False) for pair in verifier.verify(query.surface, hits)]
+    for view in query.views[1:]:
+        if not any(_fits(entry.verified) for entry in entries):
+            found = verifier.verify(view.surface, finder.seen_like(view, count))
+            entries += [_Entry(*pair, True) for pair in found if _fits(pair[0])]
+    best: dict[str, _Entry] = {}
+    for entry in sorted(entries, key=lambda entry: entry.verified.rank):
+        best.setdefault(entry.hit.record.id, entry)
+    return [_result(finder, entry) for entry in [*best.values()][:k]]
+
+
+def _fits(verified: Verified) -> bool:
+    return verified.findings["verdict"] != "different"
+
+
+def _result(finder: Finder, entry: _Entry) -> Result:
+    result = Result(**entry.hit.answer(), comparison=entry.verified.findings)
+    if placed := finder.library.store.placed(entry.hit):
+        result["component"] = placed
+    if entry.without_table:
+        result["without_table"] = True
+    return result
+
+
+@dataclass(frozen=True)
+class _Verifier:
+    finder: Finder
+    tolerance: Length | None
+    allow_scale: bool
+
+    def verify(self, query: Surface, hits: list[Hit]) -> list[tuple[Verified, Hit]]:
+        """A hit that has just been deleted is left out."""
+        store = self.finder.library.store
+        samples = {hit.key: Stored(data) for hit in hits if (data := store.sample(hit.key))}
+        found = self._run(query, samples, pieces=False)
+        found |= self._run(query, {key: samples[key] for key in _may_hold(found)}, pieces=True)
+        files = {
+            hit.key: kept
+            for hit in hits
+            if hit.key in found and _fits(found[hit.key]) and lacks_detail(samples[hit.key].sample)
+            if (kept := self._kept(hit))
+        }
+        found |= self._run(query, files, pieces=True)
+        return [(found[hit.key], hit) for hit in hits if hit.key in found]
+
+    def _kept(self, hit: Hit) -> Stored | None:
+        with suppress(NotFoundError):
+            if hit.record.file.kept and not hit.component:
+                return self.finder.library.stored(self.finder.collection, hit.record.id)
+        return None
+
+    def _run(self, query: Surface, stored: dict[int, Stored], pieces: bool) -> dict[int, Verified]:
+        """Each worker takes a share."""
+        dispatcher, options = self.finder.dispatcher, (self.tolerance, self.allow_scale, pieces)
+        workers = min(dispatcher.engine.settings.workers, len(stored))
+        shares = [[*stored][start::workers] for start in range(workers)]
+        tasks = [Verify(query, [stored[key] for key in share], *options) for share in shares]
+        futures = zip(shares, [*map(dispatcher.submit, tasks)], strict=True)
+        return {
+            key: each
+            for keys, future in futures
+            for key, each in zip(keys, future.result(), strict=True)
+        }
+
+
+def _may_hold(found: dict[int, Verified]) -> list[int]:
+    """The keys of those that are worth searching for the query as a piece."""
+    matches = [each for each in found.values() if each.findings["verdict"] in MATCHES]
+    able = [key for key, each in found.items() if each.may_be_piece]
+    if any(each.is_one_body for each in matches):  # so a scan is known to be of all sides
+        able = [key for key in able if not found[key].is_one_body]
+    able.sort(key=lambda key: -found[key].findings["similarity"])
+    return able[:_PIECES_BESIDE_MATCH] if matches else able

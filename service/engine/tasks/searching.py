@@ -1,0 +1,84 @@
+"""The tasks of a verified search."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from ....model.matching import Findings, Inspection, Surface, compare
+from ....model.matching.comparing import may_be_piece
+from ....model.matching.scales import Length
+from ....model.scenes.locating.queries import ViewQuery, view_queries
+from ..task import Task, Workspace
+from ..upload import Input, Stored
+from .storing import Describe, Described
+
+
+def warm_up() -> None:
+    """Its kernels are those of the other tasks."""
+
+
+class Query(NamedTuple):
+    surface: Surface
+    area: float | None  # of a mesh, over the square of its size
+    views: list[ViewQuery]  # as it is, and without each table; none for a closed mesh
+
+    @classmethod
+    def of(cls, surface: Surface) -> Self:
+        area = surface.skin.area if surface.kind == "mesh" else None
+        return cls(surface, area, [] if surface.is_closed else view_queries(surface))
+
+
+@dataclass(frozen=True)
+class ReadQuery(Task[tuple[Described, Query]]):
+    describe: Describe
+
+    lengthy = True
+
+    def run(self, workspace: Workspace) -> tuple[Described, Query]:
+        described = self.describe.run(workspace)
+        assert described.surface
+        return described, Query.of(described.surface)
+
+    def inputs(self) -> list[Input]:
+        return self.describe.inputs()
+
+
+@dataclass(frozen=True)
+class StoredQuery(Task[Query]):
+    input: Stored
+
+    lengthy = True
+
+    def run(self, workspace: Workspace) -> Query:
+        return Query.of(workspace.surface(self.input))
+
+
+class Verified(NamedTuple):
+    rank: tuple[int, float]
+    findings: Findings
+    may_be_piece: bool  # of the stored shape, which a search for pieces could show
+    is_one_body: bool  # the stored shape
+
+
+@dataclass(frozen=True)
+class Verify(Task[list[Verified]]):
+    """Lay a query on each of some stored shapes."""
+
+    query: Surface
+    candidates: list[Stored]
+    tolerance: Length | None
+    allow_scale: bool
+    pieces: bool
+
+    lengthy = True
+
+    def run(self, workspace: Workspace) -> list[Verified]:
+        options, results = (self.tolerance, self.allow_scale), []
+        for stored in map(workspace.surface, self.candidates):
+            with workspace.timings.stage("alignment"):
+                found = compare(self.query, stored, *options, pieces=self.pieces)
+                findings = Inspection.of(found, brief=True).answer()
+            results.append(Verified(found.rank, findings, may_be_piece(found), stored.is_one_body))
+        return results
+
+    def inputs(self) -> list[Input]:
+        return [*self.candidates]

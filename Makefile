@@ -3,11 +3,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint
+.PHONY: run words test lint
 
 # Options for the service go in ARGS: make run ARGS="--port 9000"
 run: .venv/serving | chair.stl
 	$(BIN)/anypose serve $(ARGS)
+
+# As `run`, with a model that knows words. The first time, it is downloaded and converted.
+words: words/manifest.json | chair.stl
+	$(BIN)/anypose serve --model modelnet40-compact --model words $(ARGS)
 
 test: .venv/developing
 	$(BIN)/pytest $(ARGS)
@@ -21,6 +25,9 @@ lint: .venv/developing
 	MYPYPATH=build/typing $(BIN)/mypy -p anypose
 	PYTHONPATH=build/typing $(BIN)/lint-imports
 
+words/manifest.json: | .venv/importing
+	$(BIN)/anypose-train import google/siglip-base-patch16-224 --out words
+
 chair.stl: | .venv/serving
 	$(BIN)/anypose sample chair
 
@@ -31,6 +38,10 @@ $(BIN)/pip:
 	$(INSTALL) .
 	touch $@
 
-.venv/developing: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[train,step,e57,test,lint]'
+.venv/importing: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[words]'
 	touch $@ .venv/serving
+
+.venv/developing: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[words,step,e57,test,lint]'
+	touch $@ .venv/importing .venv/serving

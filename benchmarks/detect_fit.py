@@ -1,6 +1,6 @@
 """Fit the network that merges patches into objects, on simulated scenes alone.
 
-python benchmarks/detect_fit.py [--scenes 600]
+python benchmarks/detect_fit.py [--scenes 700]
 """
 
 import argparse
@@ -29,29 +29,39 @@ FIRST_SEED = 10_000  # measures use lower ones
 def scene(seed):
     """A cloud and its labels: a table top, a bin or a room, from one side or from all."""
     rng = np.random.default_rng(seed)
-    kind, rows = seed % 10, rng.choice([240, 360, 480])
+    kind, rows = seed % 20, rng.choice([240, 360, 480, 480])
     noise = rng.choice([0, 0.4, 0.7, 1, 1, 1.3])
-    if kind < 6:
-        layout = ["apart", "touching", "touching", "stacked", "stacked", "stacked"][kind]
-        meshes = household(rng.integers(2, 17), seed)
-        frame = simulate(meshes, seed, "bin" if seed % 30 == 5 else layout, rows, noise)
+    if kind < 10:
+        layout = ["bin", "loose", "loose", *["touching"] * 3, *["stacked"] * 4][kind]
+        frame = simulate(household(rng.integers(3, 17), seed), seed, layout, rows, noise)
+    elif kind < 13:
+        frame = close_up(household(rng.integers(2, 6), seed), rng, noise)
     else:
-        indoors = seed % 20 != 9
-        meshes = (furniture if indoors else household)(rng.integers(2, 8), seed)
-        width = np.linalg.norm([np.ptp(mesh.points, axis=0) for mesh in meshes])
-        layout = "apart" if rng.random() < 0.7 else "touching"
+        meshes = (furniture if kind > 13 else household)(rng.integers(1, 8), seed)
+        width = np.linalg.norm([np.ptp(mesh.points, axis=0) for mesh in meshes]) * 1.1
+        layout = rng.choice(["apart", "loose", "touching"], p=[0.5, 0.3, 0.2])
         poses = list(pile(meshes, layout, width, rng, upright=True))
-        if indoors:
+        if kind > 13:
             lay_tables(meshes, poses, rng)
-        if kind == 9 or seed % 20 == 8:
+        if kind < 16:
             return all_round(meshes, poses, rng)
         floor = slab((-3 * width, -3 * width, 0), (width, width, 0))
-        eye = (0, -width * rng.uniform(0.8, 1.3), rng.uniform(1.2, 3))
-        frame = photograph(meshes, poses, [floor], look_at(eye, (0, 0, 0.4)), rng, rows, noise)
-    cloud = Shape.cloud(frame.points, "npy")
-    if rng.random() < 0.12:
-        return Shape.cloud(cloud.points + rng.normal(0, 3, 3), "npy"), frame.labels
-    return replace(cloud, viewpoint=np.zeros(3)), frame.labels
+        eye = (0, -width * rng.uniform(0.7, 1.2), rng.uniform(1.2, 3))
+        view = look_at(eye, (0, 0, 0.4))
+        frame = photograph(meshes, poses, [floor], view, rng, rows, noise * rng.uniform(0.5, 2))
+    if rng.random() < 0.08:
+        return Shape.cloud(frame.points + rng.normal(0, 3, 3), "npy"), frame.labels
+    return replace(Shape.cloud(frame.points, "npy"), viewpoint=np.zeros(3)), frame.labels
+
+
+def close_up(meshes, rng, noise):
+    """A few things, stacked or before each other, and often square to the camera."""
+    poses = pile(meshes, rng.choice(["loose", "stacked", "stacked"]), 0.45, rng)
+    sides = poses[0, :2, :3].T
+    way = max(sides, key=np.linalg.norm) if rng.random() < 0.5 else rng.normal(size=2)
+    eye = [*way / np.linalg.norm(way) * rng.uniform(0.45, 0.8), rng.uniform(0.35, 0.7)]
+    table = slab((-0.6, -0.6, 0), (0.6, 0.6, 0))
+    return photograph(meshes, poses, [table], look_at(eye, (0, 0, 0.08)), rng, 480, noise)
 
 
 def lay_tables(meshes, poses, rng):
@@ -61,7 +71,7 @@ def lay_tables(meshes, poses, rng):
         top = points[points[:, 2] > points[:, 2].max() - 1e-6]
         if np.linalg.eigvalsh(np.cov(top[:, :2].T, bias=True))[0] < 0.03:
             continue
-        things = household(rng.integers(4), rng.integers(1 << 30))
+        things = household(rng.integers(1, 5), rng.integers(1 << 30))
         things = [replace(thing, points=thing.points * rng.uniform(1, 1.8)) for thing in things]
         for thing, own in zip(things, pile(things, "apart", 1, rng), strict=True):
             own[:3, 3] += top.mean(axis=0)
@@ -78,8 +88,8 @@ def all_round(meshes, poses, rng):
     areas[-1] /= 2  # its two sides coincide
     density = 10 ** rng.uniform(4.2, 5.2) / sum(area.sum() for area in areas)
     clouds = [
-        sample_surface(mesh.points, mesh.faces, area, int(density * area.sum()))
-        for mesh, area in zip(meshes, areas, strict=True)
+        sample_surface(mesh.points, mesh.faces, area, int(density * area.sum() * thinning))
+        for mesh, area, thinning in zip(meshes, areas, rng.uniform(0.5, 2, 99), strict=False)
     ]
     labels = np.repeat([*range(len(meshes) - 1), -1], [len(cloud) for cloud in clouds])
     noise = rng.normal(0, rng.uniform(0, 0.3) / density**0.5, (len(labels), 3))
@@ -89,6 +99,9 @@ def all_round(meshes, poses, rng):
 def lesson(seed):
     """A scene's cues, and how many points of each true object each patch holds."""
     shape, labels = scene(seed)
+    if seed % 13 == 0:  # a crop, with nothing to stand on
+        own = labels == np.bincount(labels[labels >= 0]).argmax() if seed % 2 else labels >= 0
+        shape, labels = replace(shape, points=shape.points[own]), labels[own]
     scan = prepare_scan(shape)
     rows = splitting.foreground(scan)
     if len(rows) < 100:
@@ -148,13 +161,13 @@ def fit(rows, steps):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=600)
+    parser.add_argument("--scenes", type=int, default=700)
     seeds = range(FIRST_SEED, FIRST_SEED + parser.parse_args().scenes)
     lessons, rng = [*filter(None, map(lesson, seeds))], np.random.default_rng(0)
     # First the truth leads the merging. Then the network does, and meets its own mistakes.
     rows = examples(lessons[::3], None, rng)
     rows = np.concatenate([rows, examples(lessons, fit(rows, 1500), rng)])
-    np.savez(splitting.WEIGHTS, *fit(rows, 8000))
+    np.savez(splitting.WEIGHTS, *fit(rows, 10_000))
 
 
 if __name__ == "__main__":

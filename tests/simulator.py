@@ -50,8 +50,8 @@ class Frame:
 def simulate(meshes, seed=0, layout="touching", rows=480, noise=1.0):
     """Lay the meshes out and look at them. List a mesh several times for several copies.
 
-    `layout` is "apart", "touching" or "stacked" (touching too) on a table, or "bin", where the
-    meshes are heaped in any rotation. `noise` scales the sensor's error, and 0 gives none.
+    `layout` is "apart", "loose", "touching" or "stacked" on a table, or "bin", where the meshes
+    are heaped in any rotation. `noise` scales the sensor's error, and 0 gives none.
     """
     rng = np.random.default_rng(seed)
     sizes = [np.linalg.norm(np.ptp(mesh.points, axis=0)) for mesh in meshes] or [0.2]
@@ -68,7 +68,8 @@ def simulate(meshes, seed=0, layout="touching", rows=480, noise=1.0):
         fixtures = [slab((-1.5 * width, -1.5 * width, 0), (1.5 * width, 1.2 * width, 0))]
     away = Rotation.from_euler("xz", [-elevation, rng.uniform(-20, 20)], degrees=True)
     distance = width * rng.uniform(1.3, 1.6) * (1.3 if layout == "apart" else 1)
-    middle = np.array([0, 0, max(poses[:, 2, 3], default=0) / 2])
+    tops = [moved(mesh.points, pose)[:, 2].max() for mesh, pose in zip(meshes, poses, strict=True)]
+    middle = np.array([0, 0, max(tops, default=0) / 3])
     view = look_at(middle + away.apply([0, -distance - middle[2], 0]), middle)
     return photograph(meshes, poses, fixtures, view, rng, rows, noise)
 
@@ -133,7 +134,8 @@ def _sensed(depth, camera, rng, noise):
     ragged = ndimage.map_coordinates(depth, jitter, order=0, mode="nearest")
     depth = np.where(seen & (ragged > 0), ragged, np.where(seen, depth, 100 * working))
     near = [np.roll(depth, step, axis) for step in (-2, -1, 1, 2) for axis in (0, 1)]
-    depth = np.mean([np.where(abs(d - depth) < 0.012 * depth, d, depth) for d in near], axis=0)
+    blurred = rng.choice([0.012, 0.012, 0.04]) * depth  # steps that a pixel mixes
+    depth = np.mean([np.where(abs(d - depth) < blurred, d, depth) for d in near], axis=0)
     # Surfaces that the projector, to one side, does not light.
     lit = np.arange(camera.columns) - rng.uniform(0, 0.08) * camera.fx * working / depth
     seen &= lit < np.minimum.accumulate(lit[:, ::-1], axis=1)[:, ::-1] + 1
@@ -217,6 +219,8 @@ def pile(meshes, layout, width, rng, upright=False):
                     for ray in rays.astype(int)
                 ]
                 place = min(free, key=np.linalg.norm)
+                if layout == "loose":
+                    place = next((p for p in places * 2 // 3 if lift(p) < cell / 9), place)
         pose[:3, 3] += [*(place * cell), lift(place)]
         np.maximum(beneath(place, half), top + lift(place), out=beneath(place, half))
         poses[index] = pose

@@ -46,7 +46,13 @@ def _turned(*profile):
 
 
 def _carton(rng):
-    return [slab((0, 0, 0), rng.permutation(rng.uniform([0.09, 0.06, 0.025], [0.27, 0.19, 0.09])))]
+    size = rng.permutation(rng.uniform([0.09, 0.06, 0.025], [0.29, 0.2, 0.09]))
+    if rng.random() < 0.7:
+        return [slab((0, 0, 0), size)]
+    ball = trimesh.creation.icosphere(2)  # pulled apart, it gives round edges
+    radius = rng.uniform(0.004, 0.012)
+    corners = np.where(ball.vertices > 1e-9, size - 2 * radius, 0)
+    return [Shape.mesh(corners + radius * ball.vertices, ball.faces, "")]
 
 
 def _can(rng):
@@ -62,11 +68,16 @@ def _bottle(rng):
 
 
 def _mug(rng):
-    if rng.random() < 0.5:
+    if rng.random() < 0.4:
         return [_changed(sample_mesh("cup"), rng.uniform(0.85, 1.4, 2)[[0, 0, 1]])]
-    radius, height, taper = rng.uniform([0.035, 0.07, 0.7], [0.1, 0.13, 1])
-    inside = (radius - 0.004, height), (taper * radius - 0.004, 0.006)
-    return [_turned((taper * radius, 0), (radius, height), *inside)]
+    radius, height, taper = rng.uniform([0.035, 0.07, 0.7], [0.11, 0.13, 1.1])
+    inside = (radius - 0.004, height), (taper * radius - 0.004, 0.003)
+    lip = radius + rng.choice([0, 0.008])
+    parts = [_turned((taper * radius, 0), (radius, height - 0.005), (lip, height), *inside)]
+    for side in (-1, 1) if radius > 0.07 and rng.random() < 0.6 else ():
+        near, far = side * radius * 0.97, side * (radius + 0.03)
+        parts.append(slab((near, -0.025, height - 0.025), (far, 0.025, height - 0.015)))
+    return parts
 
 
 def _bowl(rng):

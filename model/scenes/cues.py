@@ -25,6 +25,7 @@ class Pieces(NamedTuple):
     counts: Doubles
     spacing: Doubles
     centres: Doubles
+    radii: Doubles
     spread: Doubles  # covariance of its points
     samples: Indices  # rows of `Cues.points`, spread evenly
     heights: Doubles  # its lowest and highest, above the first support
@@ -156,7 +157,8 @@ class Cues:
             np.arcsinh(heights / radius[:, None]),
             means[:, 15:],
         ]
-        return Pieces(counts, spacing, centres, spread, samples, heights, np.column_stack(columns))
+        own = np.column_stack(columns)
+        return Pieces(counts, spacing, centres, radius, spread, samples, heights, own)
 
 
 def _dots(a: Doubles, b: Doubles) -> Doubles:
@@ -175,8 +177,9 @@ def _nearby(pieces: Pieces) -> list[np.ndarray]:
         asking = np.flatnonzero(pieces.counts >= least / 5)
         if len(rows):
             k = min(_NEAREST if least else 3, len(rows))
-            nearest = KDTree(pieces.centres[rows]).query(pieces.centres[asking], k)[1]
-            found.append(np.array([asking.repeat(k), rows[nearest.ravel()]]))
+            distances, nearest = KDTree(pieces.centres[rows]).query(pieces.centres[asking], k)
+            ends = np.array([asking.repeat(k), rows[nearest.ravel()]])
+            found.append(ends[:, distances.ravel() < 2.5 * pieces.radii[ends].sum(axis=0)])
     return found
 
 

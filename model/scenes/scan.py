@@ -50,7 +50,9 @@ def prepare_scan(shape: Shape) -> Scan:
     if eye is None and shape.faces is None and looks_seen_from(_ORIGIN, surface):
         eye = _ORIGIN
     if eye is not None and (level := level_terraces(surface, counts, eye)) is not None:
+        moves = np.linalg.norm(level - surface.points, axis=1)
         surface, misfit = local_surface(level, counts)
+        np.maximum(surface.noise, 0.7 * moves[surface.neighbours].mean(axis=1), out=surface.noise)
     patches = flat_patches(surface, misfit)
     planes = large_planes(surface, patches)
     found, behind = supports(planes, surface, counts, eye)

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from ..geometry.kernel import Doubles
 from .cues import Cues
+from .patches import sums
 from .scan import Scan
 
 WEIGHTS = Path(__file__).with_name("merging.npz")
@@ -27,10 +28,22 @@ def split(scan: Scan) -> np.ndarray:
         return labels
     cues = Cues(scan, rows)
     groups = merge(cues, lambda _groups, _a, _b, table: chances(_layers(), table))[cues.patches]
-    sizes = np.bincount(groups)
-    ranks = np.argsort(-sizes, kind="stable").argsort()
-    labels[rows] = np.where(sizes < _SMALLEST, -1, ranks)[groups]
+    kept = np.flatnonzero(_are_objects(scan, rows, groups))
+    sizes = np.bincount(groups, np.bincount(scan.owner)[rows])
+    ranks = np.full(len(sizes), -1)
+    ranks[kept[np.argsort(-sizes[kept], kind="stable")]] = np.arange(len(kept))
+    labels[rows] = ranks[groups]
     return labels
+
+
+def _are_objects(scan: Scan, rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Not a speck, a ripple or seam of the supports, nor wholly under the table."""
+    heights = np.reshape([plane.heights[rows] for plane in scan.supports], (-1, len(rows)))
+    clear = (np.abs(heights) > 2.5).all(axis=0)
+    sharp = 1 / np.maximum(scan.noise[rows] / scan.spacing[rows] / 0.15, 1) ** 2
+    above = (heights[:1] > 0).all(axis=0)
+    size, clear, sharp, above = sums(groups, np.array([rows >= 0, clear, sharp, above]).T).T
+    return (sharp >= _SMALLEST) & (clear > 0.3 * size) & (above > 0)
 
 
 def foreground(scan: Scan) -> np.ndarray:

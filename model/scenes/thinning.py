@@ -12,7 +12,7 @@ Codes = NDArray[np.int64]
 
 _BITS = 20  # of each coordinate in a Morton code
 _FINEST = 2.0**-14  # of the cloud's RMS radius
-_SPARSE_LEVELS = 3  # how often a cell may double where points are few
+_LEVELS = 4  # the usual cell may halve once where points crowd, and double thrice where few are
 # Floors lie along a cloud's principal axes. This keeps them off the cells' walls.
 _ASKEW = Rotation.from_rotvec([0.41, 0.73, 0.29]).as_matrix()
 
@@ -25,7 +25,7 @@ def thin(points: Doubles, crowd: float) -> tuple[Doubles, Indices, Doubles]:
     crowding = _crowding(codes)
     level = np.interp(math.log(crowd) + crowding[0], crowding, np.arange(len(crowding)))
     # In steps, so that a rounding error in the points does not move the grid.
-    codes = _codes(points, centre, axes / (_FINEST * 2 ** (round(4 * level) / 4)))
+    codes = _codes(points, centre, axes / (_FINEST * 2 ** (round(4 * level) / 4 - 1)))
     order = codes.argsort()
     return _cells(points, codes[order], order, int(crowd))
 
@@ -96,16 +96,16 @@ def _crowding(codes: Codes) -> Doubles:
 def _cells(
     points: Doubles, codes: Codes, order: Codes, crowd: int
 ) -> tuple[Doubles, Indices, Doubles]:
-    """A cell is the largest that holds no more than `crowd` points, or else the smallest."""
+    """Each cell is the largest of the octree's that is not too crowded."""
     owner, cells, start = np.empty(len(points), np.int32), 0, 0
     while start < len(codes):
-        shift = 3 * _SPARSE_LEVELS
-        while shift and (
-            (start > 0 and (codes[start - 1] ^ codes[start]) >> shift == 0)
-            or (start + crowd < len(codes) and (codes[start + crowd] ^ codes[start]) >> shift == 0)
-        ):
+        code, shift = codes[start], 3 * _LEVELS
+        while shift:
+            end = start + (crowd if shift > 3 else 3 * crowd + 6)
+            begun = start > 0 and (codes[start - 1] ^ code) >> shift == 0
+            if not begun and (end >= len(codes) or (codes[end] ^ code) >> shift):
+                break
             shift -= 3
-        code = codes[start]
         while start < len(codes) and (codes[start] ^ code) >> shift == 0:
             owner[order[start]] = cells
             start += 1

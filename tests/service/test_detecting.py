@@ -63,6 +63,6 @@ def test_the_command_writes_each_object_and_spares_a_changed_file(tmp_path, expe
     counts = [len(formats.read(file.read_bytes()).points) for file in files]
     assert counts == [found["points"] for found in expected["objects"]]
     files[1].write_text("mine")
-    assert CliRunner().invoke(app, command).exit_code == 1 and files[1].read_text() == "mine"
+    assert CliRunner().invoke(app, command).exit_code == 2 and files[1].read_text() == "mine"
     lines = CliRunner().invoke(app, [*command, "--force"]).stdout.splitlines()
     assert [int(line.split("\t")[3]) for line in lines] == counts

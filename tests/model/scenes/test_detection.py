@@ -78,7 +78,7 @@ def test_no_pose_unit_or_order_changes_the_objects(frame, seed):
 
 def test_the_origin_is_the_viewpoint_only_if_the_scan_looks_seen_from_there(frame):
     assert prepare_scan(Shape.cloud(frame.points, "npy")).viewpoint.tolist() == [0, 0, 0]
-    for eye in ([0, 0, -3], [1, 0, -0.5], -frame.points.mean(axis=0)):
+    for eye in ([0, -1, -2], [1, 0, -0.5], -frame.points.mean(axis=0)):
         scan = prepare_scan(Shape.cloud(frame.points + eye, "npy"))
         assert scan.viewpoint is None
         assert np.mean(((eye - scan.points) * scan.normals).sum(axis=1) > 0) > 0.97

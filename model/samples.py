@@ -17,24 +17,24 @@ _SIDES = np.array(
 )
 
 
-def _box(low: _Corner, high: _Corner) -> Doubles:
+def box(low: _Corner, high: _Corner) -> Doubles:
     return np.array(list(product(*zip(low, high, strict=True))))[_SIDES]
 
 
 def _legs(width: float, depth: float, height: float, thickness: float) -> list[Doubles]:
     corners = product((0, width - thickness), (0, depth - thickness))
-    return [_box((x, y, 0), (x + thickness, y + thickness, height)) for x, y in corners]
+    return [box((x, y, 0), (x + thickness, y + thickness, height)) for x, y in corners]
 
 
-def _turned(*profile: tuple[float, float]) -> Doubles:
+def revolved(*profile: tuple[float, float]) -> Doubles:
     """The surface swept by a line of (radius, height) points about the z axis."""
     radius, height = np.array(profile).T[:, :, None]
     angle = np.linspace(0, 2 * np.pi, 49)
     grid = np.stack([radius * np.cos(angle), radius * np.sin(angle), height + 0 * angle], axis=-1)
-    return _sheet(grid)
+    return sheet(grid)
 
 
-def _sheet(grid: Doubles) -> Doubles:
+def sheet(grid: Doubles) -> Doubles:
     quads = np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], axis=2)
     return quads.reshape(-1, 4, 3)
 
@@ -43,7 +43,7 @@ def _tube(centres: ArrayLike, across: ArrayLike, along: ArrayLike) -> Doubles:
     """The surface through a row of ellipses, each given by its centre and two half axes."""
     angle = np.linspace(0, 2 * np.pi, 25)[:, None]
     centre, first, second = (np.asarray(rows)[:, None] for rows in (centres, across, along))
-    return _sheet(centre + first * np.cos(angle) + second * np.sin(angle))
+    return sheet(centre + first * np.cos(angle) + second * np.sin(angle))
 
 
 def _wing(root: _Corner, tip: _Corner, chords: tuple[float, float], thick: _Corner) -> Doubles:
@@ -53,23 +53,23 @@ def _wing(root: _Corner, tip: _Corner, chords: tuple[float, float], thick: _Corn
 
 
 def _chair() -> list[Doubles]:
-    posts = [_box((x, 0.41, 0.47), (x + 0.04, 0.45, 0.92)) for x in (0, 0.4)]
-    rails = [_box((0.04, 0.42, z), (0.4, 0.44, z + 0.09)) for z in (0.56, 0.695, 0.83)]
-    return [*_legs(0.44, 0.45, 0.43, 0.04), _box((0, 0, 0.43), (0.44, 0.45, 0.47)), *posts, *rails]
+    posts = [box((x, 0.41, 0.47), (x + 0.04, 0.45, 0.92)) for x in (0, 0.4)]
+    rails = [box((0.04, 0.42, z), (0.4, 0.44, z + 0.09)) for z in (0.56, 0.695, 0.83)]
+    return [*_legs(0.44, 0.45, 0.43, 0.04), box((0, 0, 0.43), (0.44, 0.45, 0.47)), *posts, *rails]
 
 
 def _table() -> list[Doubles]:
-    return [*_legs(1.4, 0.8, 0.71, 0.07), _box((-0.1, -0.05, 0.71), (1.5, 0.85, 0.75))]
+    return [*_legs(1.4, 0.8, 0.71, 0.07), box((-0.1, -0.05, 0.71), (1.5, 0.85, 0.75))]
 
 
 def _bottle() -> list[Doubles]:
     body = [(0, 0), (0.038, 0), (0.038, 0.18), (0.033, 0.2), (0.016, 0.23), (0.014, 0.3), (0, 0.3)]
-    return [_turned(*body)]
+    return [revolved(*body)]
 
 
 def _lamp() -> list[Doubles]:
-    stand = _turned((0, 0), (0.15, 0), (0.15, 0.03), (0.015, 0.04), (0.015, 1.45), (0, 1.45))
-    return [stand, _turned((0.23, 1.25), (0.13, 1.6))]
+    stand = revolved((0, 0), (0.15, 0), (0.15, 0.03), (0.015, 0.04), (0.015, 1.45), (0, 1.45))
+    return [stand, revolved((0.23, 1.25), (0.13, 1.6))]
 
 
 def _cup() -> list[Doubles]:
@@ -78,13 +78,13 @@ def _cup() -> list[Doubles]:
     angle = np.linspace(-np.pi / 2, np.pi / 2, 25)
     out = np.stack([np.cos(angle), 0 * angle, np.sin(angle)], axis=1)
     handle = _tube(out * [0.034, 0, 0.028] + [0.04, 0, 0.052], 0.004 * out, [[0, 0.007, 0]])
-    return [_turned(*outside, *inside), handle]
+    return [revolved(*outside, *inside), handle]
 
 
 def _airplane() -> list[Doubles]:
     nose = [(2, 12), (1.8, 14.5), (1.3, 16.5), (0.6, 17.7), (0, 18)]
-    parts = [_turned((0, -18), (0.5, -17.8), (1.5, -13), (2, -8), *nose)[..., [2, 0, 1]]]
-    engine = _turned((0, -2.4), (0.7, -1.6), (1.05, 0), (1.05, 1.6), (0.9, 1.9), (0, 1.6))
+    parts = [revolved((0, -18), (0.5, -17.8), (1.5, -13), (2, -8), *nose)[..., [2, 0, 1]]]
+    engine = revolved((0, -2.4), (0.7, -1.6), (1.05, 0), (1.05, 1.6), (0.9, 1.9), (0, 1.6))
     for side in (-1, 1):
         parts += [
             _wing((1.5, 1.6 * side, -0.8), (-5.5, 17.5 * side, 0.6), (7.5, 1.8), (0, 0, 0.05)),
@@ -119,7 +119,7 @@ def _divided(quads: Doubles) -> Doubles:
             for sides in ([b - a, c - d], [d - a, c - b])
         )
         near, far = np.linspace(a, b, across), np.linspace(d, c, across)
-        grids.append(_sheet(np.linspace(near, far, along)))
+        grids.append(sheet(np.linspace(near, far, along)))
     return np.concatenate(grids)
 
 

@@ -106,13 +106,22 @@ def test_a_stored_shape_is_drawn_where_its_file_had_it(client, keep):
 
 
 def test_samples_are_the_generated_shapes_in_small_triangles(client):
-    assert client.get("/v1/samples").json() == {"samples": list(SAMPLES)}
+    assert client.get("/v1/samples").json()["samples"] == list(SAMPLES)
     for name in SAMPLES:
         fine, plain = read(client.get(f"/v1/samples/{name}").content), sample_mesh(name)
         areas = triangle_areas(fine.points, fine.faces)
         assert areas.sum() == pytest.approx(triangle_areas(plain.points, plain.faces).sum(), 1e-3)
         assert areas.max() < areas.sum() / 1000
     assert refusal(client.get("/v1/samples/sofa"))[0] == 404
+
+
+def test_the_sample_parts_show_what_they_are_said_to(client):
+    files = client.get("/v1/samples").json()["files"]
+    data = {name: client.get(f"/v1/samples/{name}").content for name in files}
+    assert all(files[name]["file"].endswith(read(data[name]).format) for name in files)
+    bill = client.post("/v1/components", content=data["assembly"]).json()
+    counts = {each["name"]: each["count"] for each in bill["components"]}
+    assert counts == {"base plate": 1, "bracket": 2, "bolt M8": 4, "washer": 4, "pin": 2}
 
 
 def test_only_the_pages_own_files_need_no_key(client):

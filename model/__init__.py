@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "compare": ".comparison",
     "components": ".assemblies",
+    "detect": ".scenes.detection",
     "find_duplicates": ".comparison",
 }
 

@@ -4,7 +4,17 @@ import os
 
 import typer
 
-from . import collections, comparing, components, detecting, doctor, locating, serving, shapes
+from . import (
+    collections,
+    comparing,
+    components,
+    detecting,
+    doctor,
+    locating,
+    samples,
+    serving,
+    shapes,
+)
 
 # Work is spread over shapes. A BLAS thread pool in every worker would only fight over the cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -16,6 +26,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (serving, doctor, shapes, comparing, components, detecting, collections, locating):
+for module in (
+    serving,
+    doctor,
+    shapes,
+    comparing,
+    components,
+    detecting,
+    collections,
+    locating,
+    samples,
+):
     for command in module.COMMANDS:
         app.command()(command)

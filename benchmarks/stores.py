@@ -41,6 +41,7 @@ from anypose.model import load
 from anypose.model.pipeline import Model
 from anypose.model.samples import binary_stl
 from anypose.model.shape import Shape
+from anypose.service.collections.opening import embedded_store, shared_store
 from anypose.service.collections.store.filters import Filter
 from anypose.service.collections.store.records import Entry, File, Record
 from anypose.service.collections.store.store import Store
@@ -204,7 +205,7 @@ def scale(data: Path, count: int = 1_000_000, postgres: bool = False, queries: i
         clocked = partial(timed, clock=time.perf_counter) if url else timed  # for the server's time
 
         def opened() -> Store:
-            return Store.shared(url) if url else Store.embedded(folder)
+            return shared_store(url) if url else embedded_store(folder)
 
         with opened() as store:
             parts = store.catalogue.create("parts", pin)

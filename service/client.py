@@ -1,11 +1,14 @@
 """The service from Python: `Client("http://localhost:8000").classify("chair.stl")`."""
 
+import gzip
 import io
 import json
 import os
 import random
+import secrets
+import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO, Any, Self
@@ -17,13 +20,16 @@ from numpy.typing import ArrayLike
 
 from ..model.errors import AnyposeError, InputError
 from .auth import is_loopback
-from .collections.checks import check_id, check_name
+from .collections.checks import LEFT_OUT, check_id, check_name
 from .errors import Problem, problem
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
-Source = str | os.PathLike[str] | bytes | ArrayLike
+Source = Any  # a path, a file's bytes, an (n, 3) array, or a trimesh mesh, cloud or scene
 Body = dict[str, Any]
+
+_HEADERS = {"if_match": "If-Match", "if_none_match": "If-None-Match"}
+_NUMBERS = ("intrinsics", "viewpoint")  # each is one parameter, parted by commas
 
 
 class ServiceError(AnyposeError):
@@ -41,9 +47,11 @@ class RefusedInputError(ServiceError, InputError):
 class Client:
     """Each method is a route, and returns its body. Safe to share between threads.
 
-    A source is a file's path, a file's bytes, or an (n, 3) array of points. Further keywords are
-    the route's query parameters. `key` defaults to ANYPOSE_API_KEY, or else ANYPOSE_READ_KEY. While
-    the service's queue is full, a request is sent again for up to `patience` seconds.
+    A source is a file's path, a file's bytes, an (n, 3) array of points, or a trimesh mesh, cloud
+    or scene. Further keywords are the route's query parameters, or `if_match` and `if_none_match`.
+    With `output`, a method returns the bytes of a file. `key` defaults to ANYPOSE_API_KEY, or else
+    ANYPOSE_READ_KEY. While the service's queue is full, a request is sent again for up to
+    `patience` seconds.
     """
 
     def __init__(
@@ -68,23 +76,30 @@ class Client:
             trust_env=not is_loopback(address.host),  # a proxy cannot reach this machine's loopback
         )
 
-    def classify(self, source: Source, top_k: int = 5, **options: Any) -> Body:
-        return self._json("POST", "/v1/classify", [("file", source)], top_k=top_k, **options)
+    def classify(
+        self, source: Source, top_k: int = 5, labels: Sequence[str] | None = None, **options: Any
+    ) -> Body:
+        """Among `labels`, if the model knows words. A (batch, n, 3) array gives `results`."""
+        return self._each("/v1/classify", source, **{"top_k": top_k, "label": labels} | options)
 
     def embed(self, source: Source, **options: Any) -> Body:
-        return self._json("POST", "/v1/embed", [("file", source)], **options)
+        """A (batch, n, 3) array gives `results`."""
+        return self._each("/v1/embed", source, **options)
 
     def segment(self, source: Source, category: str | None = None, **options: Any) -> Any:
-        """With `output`, the bytes of a painted file."""
-        response = self._send(
-            "POST", "/v1/segment", [("file", source)], category=category, **options
-        )
-        return response.json() if options.get("output") in (None, "json") else response.content
+        return self._answer("/v1/segment", [("file", source)], category=category, **options)
 
-    def compare(self, source: Source, target: Source, **options: Any) -> Body:
-        return self._json(
-            "POST", "/v1/compare", [("source", source), ("target", target)], **options
-        )
+    def orient(self, source: Source, **options: Any) -> Any:
+        return self._answer("/v1/orient", [("file", source)], **options)
+
+    def compare(self, source: Source, target: Source, **options: Any) -> Any:
+        return self._answer("/v1/compare", [("source", source), ("target", target)], **options)
+
+    def detect(self, scan: Source, **options: Any) -> Any:
+        return self._answer("/v1/detect", [("file", scan)], **options)
+
+    def components(self, source: Source, **options: Any) -> Any:
+        return self._answer("/v1/components", [("file", source)], **options)
 
     def classify_many(self, sources: Sequence[Source], **options: Any) -> Body:
         return self._json("POST", "/v1/batch/classify", [("file", s) for s in sources], **options)
@@ -104,8 +119,8 @@ class Client:
     def create_collection(self, name: str, **options: Any) -> Body:
         return self._json("PUT", _path(name), **options)
 
-    def delete_collection(self, name: str) -> Body:
-        return self._json("DELETE", _path(name))
+    def delete_collection(self, name: str, **options: Any) -> Body:
+        return self._json("DELETE", _path(name), **options)
 
     def put(
         self, name: str, id: str, source: Source, metadata: Body | None = None, **options: Any
@@ -128,11 +143,12 @@ class Client:
     def get(self, name: str, id: str, **options: Any) -> Body:
         return self._json("GET", _path(name, "shapes", id), **options)
 
-    def set_metadata(self, name: str, id: str, metadata: Body) -> Body:
-        return self._json("PATCH", _path(name, "shapes", id), body={"metadata": metadata})
+    def set_metadata(self, name: str, id: str, metadata: Body, **options: Any) -> Body:
+        body = {"metadata": metadata}
+        return self._json("PATCH", _path(name, "shapes", id), body=body, **options)
 
-    def delete(self, name: str, id: str) -> Body:
-        return self._json("DELETE", _path(name, "shapes", id))
+    def delete(self, name: str, id: str, **options: Any) -> Body:
+        return self._json("DELETE", _path(name, "shapes", id), **options)
 
     def page(self, name: str, **options: Any) -> Body:
         return self._json("GET", _path(name, "shapes"), **options)
@@ -158,20 +174,27 @@ class Client:
         vector: ArrayLike | None = None,
         **options: Any,
     ) -> Body:
-        """By a `source`, a stored `id` or a `vector`. `filter` is a dict."""
-        if sum(query is not None for query in (source, vector, options.get("id"))) != 1:
-            raise InputError("Search by exactly one of a source, an `id` and a `vector`.")
+        """By a `source`, a stored `id`, a `vector` or a `text`. `filter` is a dict."""
+        queries = source, vector, options.get("id"), options.get("text")
+        if sum(query is not None for query in queries) != 1:
+            raise InputError("Search by exactly one of a source, an `id`, a `vector` and a `text`.")
         files = [] if source is None else [("file", source)]
         body = None if vector is None else {"vector": vector}
         return self._json("POST", _path(name, "search"), files, body=body, k=k, **options)
 
-    def compare_with(self, name: str, id: str, source: Source, **options: Any) -> Body:
-        """Lay the source on a stored shape."""
-        return self._json("POST", _path(name, "compare", id), [("file", source)], **options)
+    def locate(
+        self, name: str, scan: Source, id: str | Sequence[str] | None = None, **options: Any
+    ) -> Any:
+        """Which stored shapes are in a scan, and their poses. `id` says which to look for."""
+        return self._answer(_path(name, "locate"), [("file", scan)], id=id, **options)
 
-    def compare_stored(self, name: str, source: str, target: str, **options: Any) -> Body:
+    def compare_with(self, name: str, id: str, source: Source, **options: Any) -> Any:
+        """Lay the source on a stored shape."""
+        return self._answer(_path(name, "compare", id), [("file", source)], **options)
+
+    def compare_stored(self, name: str, source: str, target: str, **options: Any) -> Any:
         """Lay one stored shape on another."""
-        return self._json("POST", _path(name, "compare", target), source=source, **options)
+        return self._answer(_path(name, "compare", target), source=source, **options)
 
     def find_duplicates(self, name: str, **options: Any) -> Body:
         """Start the job. `wait` for it, and then ask for `duplicates`."""
@@ -206,18 +229,26 @@ class Client:
             raise ServiceError(job["error"])
         return job
 
-    def export_collection(self, name: str, path: str | os.PathLike[str]) -> None:
-        """The file appears only when it is whole."""
-        partial = Path(f"{os.fspath(path)}.partial")
+    def check(self, name: str) -> Iterator[Body]:
+        """Read all that is stored, a page at a time. Each has `checked` and `damaged`."""
+        page: Body = {"next": ""}
+        while page["next"] is not None:
+            yield (page := self._json("GET", _path(name, "check"), after=page["next"]))
+
+    def export_collection(self, name: str, path: str | os.PathLike[str]) -> list[Body]:
+        """The file appears only when it is whole. Returns what was damaged, and is left out."""
+        partial = Path(path).with_name(f".anypose-{secrets.token_hex(8)}.partial")
         response = self._send("GET", _path(name, "export"), stream=True)
         try:
-            with closing(response), self._reaching(), partial.open("wb") as file:
+            with closing(response), self._reaching(), partial.open("xb") as file:
                 file.writelines(response.iter_bytes())
                 file.flush()
                 os.fsync(file.fileno())
+            left_out = _left_out(partial)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+        return left_out
 
     def import_collection(self, name: str, path: str | os.PathLike[str]) -> Body:
         return self._json("POST", _path(name, "import"), body=Path(path))
@@ -230,6 +261,16 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _each(self, path: str, source: Source, **options: Any) -> Body:
+        if getattr(source, "ndim", None) != 3:
+            return self._json("POST", path, [("file", source)], **options)
+        return {"results": [self._each(path, cloud, **options) for cloud in source]}
+
+    def _answer(self, path: str, sources: Sequence[tuple[str, Source]] = (), **options: Any) -> Any:
+        if options.get("output") in (None, "json"):
+            return self._json("POST", path, sources, **options)
+        return self._send("POST", path, sources, **options).content
 
     def _json(self, *arguments: Any, **options: Any) -> Body:
         response = self._send(*arguments, **options)
@@ -247,11 +288,10 @@ class Client:
         stream: bool = False,
         **options: Any,
     ) -> httpx2.Response:
-        query = {
-            name: _dump(value) if isinstance(value, dict) else value
-            for name, value in options.items()
-            if value is not None
-        }
+        sources, units = _unwrapped(sources)
+        given = {name: value for name, value in options.items() if value is not None} | units
+        headers = {header: given.pop(name) for name, header in _HEADERS.items() if name in given}
+        query = {name: _parameter(name, value) for name, value in given.items()}
         deadline = time.monotonic() + self._patience
         while True:
             with ExitStack() as opened, self._reaching():
@@ -262,6 +302,7 @@ class Client:
                     method,
                     path,
                     params=query,
+                    headers=headers,
                     files=[(field, _file(source, opened)) for field, source in sources] or None,
                     data={name: _dump(value) for name, value in (fields or {}).items()} or None,
                     content=content,
@@ -296,6 +337,36 @@ def _path(name: str, verb: str | None = None, id: str | None = None) -> str:
     return "/v1/collections/" + "/".join(quote(piece, safe="") for piece in pieces if piece)
 
 
+def _parameter(name: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return _dump(value)
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return value
+    if name in _NUMBERS:
+        return ",".join(map(str, value))
+    if not (values := list(value)):  # it would be taken for no choice at all
+        raise InputError(f"`{name}` is empty. Give one value or more, or leave it out.")
+    return values
+
+
+def _unwrapped(sources: Sequence[tuple[str, Source]]) -> tuple[list[tuple[str, Source]], Body]:
+    """With trimesh's objects as files, in the one unit that a request can give."""
+    trimesh, files, units = sys.modules.get("trimesh"), [], None
+    for field, source in sources:
+        if trimesh and isinstance(source, trimesh.Geometry):
+            from ..model.shape import conversion
+            from ..model.sources import as_shape
+
+            shape = as_shape(source)
+            points, faces, own = shape.points, shape.faces, shape.units
+            units, file = units or own, io.BytesIO()
+            mesh: Body = {} if faces is None else {"faces": faces}
+            np.savez(file, points=points * conversion(own, units), **mesh)
+            source = file.getvalue()
+        files.append((field, source))
+    return files, {"units": units} if units else {}
+
+
 def _file(source: Source, opened: ExitStack) -> tuple[str, bytes | IO[bytes]]:
     if isinstance(source, bytes):
         return "shape", source
@@ -309,6 +380,16 @@ def _file(source: Source, opened: ExitStack) -> tuple[str, bytes | IO[bytes]]:
     except (TypeError, ValueError) as error:
         raise InputError("Points must be rows of three numbers: x, y and z.") from error
     return "points.npy", file.getvalue()
+
+
+def _left_out(export: Path) -> list[Body]:
+    try:
+        with gzip.open(export) as file:
+            lines = iter(lambda: file.readline(1 << 20), b"")
+            return [json.loads(line)["left_out"] for line in lines if line.startswith(LEFT_OUT)]
+    except (EOFError, gzip.BadGzipFile) as error:
+        detail = "The export was cut off. Try again; if it lasts, raise ANYPOSE_EXPORT_SECONDS."
+        raise ServiceError(problem(503, detail)) from error
 
 
 def _dump(value: Any) -> str:

@@ -1,5 +1,7 @@
 """Made-up entries, for testing a store without geometry."""
 
+from hashlib import sha256
+
 import numpy as np
 
 from anypose.service.collections.store.records import Entry, File, Pin, Record
@@ -19,5 +21,7 @@ def vectors(count, seed=0, width=WIDTH):
 def entry(id, vector=None, metadata=None, size=1.0, units=None, file=b"", **more_vectors):
     vector = vectors(1)[0] if vector is None else vector
     shape = {"size": size, "units": units}
-    record = Record(str(id), metadata or {}, shape, File(None, len(file), "", True), "")
+    record = Record(
+        str(id), metadata or {}, shape, File(None, len(file), sha256(file).hexdigest(), True), ""
+    )
     return Entry(record, {PIN.hash: vector, **more_vectors}, {"file": file})

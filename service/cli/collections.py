@@ -3,28 +3,33 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ...model.errors import InputError
+from ...model.outputs import Outputs
 from ...model.printing import printable
-from ...model.shape import Unit
+from ...model.sources import ReadOptions
 from ..errors import problem_of
-from .common import complain
+from .common import Force, complain, progress_bar, takes_shapes
 from .ingest import ingest
 from .remote import Name, Url, connected, follow
 
 _AsJson = Annotated[bool, typer.Option("--json", help="The route's body, on one line.")]
-_Size = Annotated[float | None, typer.Option(help="A bound on the stored shapes' size.")]
+_Size = Annotated[
+    float | None, typer.Option(help="A bound on the stored shapes' size, in --units.")
+]
 _Tolerance = Annotated[
     str | None, typer.Option(help="The largest distance that is no difference, such as 0.1mm.")
 ]
 
 
+@takes_shapes
 def search(
-    file: Annotated[Path, typer.Argument(help="The shape to look for, in any pose.")],
     name: Name,
+    file: Annotated[Path | None, typer.Argument(help="The shape to look for, in any pose.")] = None,
+    text: Annotated[str | None, typer.Option(help="Words to look for, in place of a file.")] = None,
     url: Url = None,
     k: Annotated[int, typer.Option("--k", "-k", help="Results to show.")] = 10,
     verify: Annotated[bool, typer.Option(help="Align the candidates, and rank by that.")] = False,
@@ -33,31 +38,35 @@ def search(
     filter: Annotated[str | None, typer.Option(help='JSON, such as {"material": "steel"}.')] = None,
     min_size: _Size = None,
     max_size: _Size = None,
-    units: Annotated[
-        Unit | None, typer.Option(help="Of those sizes, and of a file that states none.")
-    ] = None,
-    format: Annotated[str | None, typer.Option(help="Overrides the file's name.")] = None,
     as_json: _AsJson = False,
+    *,
+    reading: ReadOptions,
 ) -> None:
-    """Find the stored shapes most like a file: id, score and, with --verify, verdict and RMSE."""
+    """Find the stored shapes most like a file, or words: id, score and, with --verify, verdict,
+    RMSE and any component that matched."""
     options = {"verify": verify, "candidates": candidates, "tolerance": tolerance, "filter": filter}
-    sizes = {"min_size": min_size, "max_size": max_size, "units": units}
+    options |= {"min_size": min_size, "max_size": max_size, "text": text, **reading._asdict()}
+    query = {"file": str(file)} if file else {"text": text}
     with connected(url) as client:
+        if (file is None) == (text is None):
+            raise InputError("Give either a file or --text.")
         try:
-            body = client.search(name, file, k, None, format=format, **options, **sizes)
+            body = client.search(name, file, k, None, **options)
         except InputError as error:
-            complain(f"{file}: {error}")
+            complain(f"{file or text}: {error}")
             if as_json:
                 found = getattr(error, "problem", None) or problem_of(error)
-                print(json.dumps({"file": str(file), "error": found}))
+                print(json.dumps({**query, "error": found}))
             raise typer.Exit(1) from error
     if as_json:
-        print(json.dumps({"file": str(file), **body}))
+        print(json.dumps({**query, **body}))
         return
     for hit in body["results"]:
         fit = hit.get("comparison")
         verdict = f"\t{fit['verdict']}\t{fit['rmse']:.3g}" if fit else ""
-        print(f"{printable(hit['id'])}\t{hit['score']:.4f}{verdict}")
+        used = hit.get("component")
+        component = f"\t{used['count']} x {printable(used['name'])}" if used else ""
+        print(f"{printable(hit['id'])}\t{hit['score']:.4f}{verdict}{component}")
 
 
 def collections(url: Url = None, as_json: _AsJson = False) -> None:
@@ -74,13 +83,16 @@ def collection_duplicates(
     tolerance: _Tolerance = None,
     csv: Annotated[Path | None, typer.Option(help="Also write the groups here.")] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page with pictures here.")] = None,
+    components: Annotated[bool, typer.Option(help="Also compare assemblies' components.")] = False,
+    force: Force = False,
     as_json: _AsJson = False,
 ) -> None:
     """Group the same, mirrored and scaled shapes of a collection."""
     from .. import reports
 
     with connected(url) as client:
-        job = client.find_duplicates(name, tolerance=tolerance)
+        (outputs := Outputs("collection-duplicates", force)).check(csv, html)
+        job = client.find_duplicates(name, tolerance=tolerance, components=components or None)
         follow(client, name, job, "Comparing")
         body = client.duplicates(name, job=job["id"])
         groups = body["groups"]
@@ -89,7 +101,7 @@ def collection_duplicates(
         print(reports.summary(groups, body["shapes"]), file=sys.stderr)
         for format, path in {"csv": csv, "html": html}.items():
             if path:
-                path.write_bytes(client.duplicates(name, format, job=job["id"]).encode())
+                outputs.write(path, client.duplicates(name, format, job=job["id"]).encode())
 
 
 def reindex(
@@ -105,15 +117,16 @@ def reindex(
 
 
 def export(
-    file: Annotated[Path, typer.Argument(help="Such as parts.jsonl.gz. It must not exist yet.")],
+    file: Annotated[Path, typer.Argument(help="Such as parts.jsonl.gz.")],
     name: Name,
     url: Url = None,
+    force: Force = False,
 ) -> None:
     """Write a whole collection to one file, with its uploads and its model."""
     with connected(url) as client:
-        if file.exists():
-            raise InputError(f"{file} exists. Give another name, or delete it first.")
-        client.export_collection(name, file)
+        if file.exists() and not (force and file.is_file()):
+            raise InputError(f"{file} exists. Give another name, or add --force to replace it.")
+        _tell_left_out(client.export_collection(name, file))
 
 
 def import_(
@@ -123,9 +136,43 @@ def import_(
 ) -> None:
     """Make a new collection from an export."""
     with connected(url) as client:
-        print(f"{name}: {client.import_collection(name, file)['count']:,} shapes.")
+        card = client.import_collection(name, file)
+    print(f"{name}: {card['count']:,} shapes.")
+    _tell_left_out(card["left_out"])
+
+
+def check(
+    name: Annotated[str | None, typer.Option("--collection", help="Default: all of them.")] = None,
+    url: Url = None,
+    as_json: Annotated[bool, typer.Option("--json", help="A line for each collection.")] = False,
+) -> None:
+    """Read all that a service has stored, and name what is damaged. Then the exit code is 1."""
+    sound = True
+    with connected(url) as client:
+        for card in [client.collection(name)] if name else client.collections()["collections"]:
+            checked, damaged = 0, []
+            with progress_bar("Checking") as show:
+                for page in client.check(card["name"]):
+                    damaged += page["damaged"]
+                    show(checked := checked + page["checked"], card["count"])
+            sound &= not damaged
+            if as_json:
+                print(json.dumps({"name": card["name"], "checked": checked, "damaged": damaged}))
+                continue
+            for each in damaged:
+                print(f"{card['name']}\t{printable(each['id'])}\t{printable(each['detail'])}")
+            print(f"{card['name']}: {checked:,} checked, {len(damaged):,} damaged.")
+    raise typer.Exit(not sound)
+
+
+def _tell_left_out(damaged: list[dict[str, Any]]) -> None:
+    for each in damaged:
+        what = "The file of " * each["only_file"] + repr(each["id"])
+        complain(f"{what} is left out, since it is damaged.")
+    if damaged:
+        raise typer.Exit(1)
 
 
 import_.__name__ = "import"  # the command's name
 
-COMMANDS = (ingest, search, collections, collection_duplicates, reindex, export, import_)
+COMMANDS = (ingest, search, collections, collection_duplicates, reindex, export, import_, check)

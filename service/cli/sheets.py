@@ -12,20 +12,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from ...model.errors import InputError
+from .cells import cell_value, check_numbers, decimal_mark, holds_codes
 
 KEYS = ("file", "filename", "filepath", "path", "id", "name", "part")
 _DELIMITERS = ",;\t|"
-# By decimal mark. Long digit strings and those that begin with 0 are part numbers, not numbers.
-_NUMBERS = {
-    mark: re.compile(
-        rf"[-+]?(?:(?:0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}}){{1,4}})"
-        rf"(?:[{mark}]\d+)?|[{mark}]\d+)(?:[eE][-+]\d\d?)?",
-        re.ASCII,
-    )
-    for mark, other in (".,", ",.")
-}
-_CODE = re.compile(r"0\d+|\d{16,}", re.ASCII)
-_LOOKALIKES = str.maketrans("\u00a0\u202f\u2009\u2212\u2019", "   -'")
 
 
 class _Row(NamedTuple):
@@ -51,10 +41,11 @@ def read_sheet(
     encoding: str | None = None,
     decimal: str | None = None,
     text: Collection[str] = (),
+    number: Collection[str] = (),
 ) -> Sheet:
-    """`files` is by id. `decimal` is the decimal mark, and `text` names columns to keep as text."""
+    """`files` is by id. `decimal` is the decimal mark. `text` and `number` name columns."""
     try:
-        return _read(_decode(path.read_bytes(), encoding), _finder(files), decimal, text)
+        return _read(_decode(path.read_bytes(), encoding), _finder(files), decimal, text, number)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -70,7 +61,11 @@ def _decode(data: bytes, encoding: str | None) -> str:
 
 
 def _read(
-    content: str, find: Callable[[str], set[str]], decimal: str | None, text: Collection[str]
+    content: str,
+    find: Callable[[str], set[str]],
+    decimal: str | None,
+    text: Collection[str],
+    number: Collection[str],
 ) -> Sheet:
     tables = [(*table, mark) for mark in _DELIMITERS for table in _tables(content, mark)]
     if not tables:
@@ -81,7 +76,7 @@ def _read(
         tables, key=lambda table: sum(bool(find(row.cells[table[1]])) for row in table[2])
     )
     _check_layout(content, delimiter, names, rows)
-    if unknown := set(text) - set(names):
+    if unknown := {*text, *number} - set(names):
         raise InputError(f"It has no column {min(unknown)!r}. It has: {', '.join(names)}.")
     named, doubts = [], []
     for row in rows:
@@ -99,17 +94,21 @@ def _read(
         )
 
     columns = {name: at for at, name in enumerate(names) if name and at != key}
-    numeric = [
-        at
-        for name, at in columns.items()
-        if name not in text and not any(_CODE.fullmatch(row.cells[at]) for row in rows)
-    ]
-    cells = [(row.line, row.cells[at]) for _, row in named for at in numeric]
-    mark = decimal or _decimal_mark(cells, delimiter)
+    typed = {name: {row.line: row.cells[at] for _, row in named} for name, at in columns.items()}
+    # A column's type must not hang on which of its files are being ingested.
+    whole = {name: {row.line: row.cells[at] for row in rows} for name, at in columns.items()}
+    numeric = {
+        name: cells
+        for name, cells in typed.items()
+        if name in number or (name not in text and not holds_codes(name, whole[name].values()))
+    }
+    mark = decimal or decimal_mark(numeric.values(), delimiter)
+    for name in numeric.keys() - set(number):
+        check_numbers(name, numeric[name], mark, stated=bool(decimal))
     fields: dict[str, dict[str, Any]] = {}
-    for id, (line, cells_of_row) in named:
+    for id, (line, cells) in named:
         values = {
-            name: _value(cells_of_row[at], mark) if at in numeric else cells_of_row[at] or None
+            name: cell_value(cells[at], mark) if name in numeric else cells[at] or None
             for name, at in columns.items()
         }
         if fields.setdefault(id, values) != values:
@@ -182,34 +181,3 @@ def _finder(files: dict[str, Path]) -> Callable[[str], set[str]]:
 
 def _plain(path: str) -> str:
     return unicodedata.normalize("NFC", path).replace("\\", "/").removeprefix("./")
-
-
-def _decimal_mark(cells: list[tuple[int, str]], delimiter: str) -> str:
-    """The one that every number allows. 1.234 allows both, with different values."""
-    marks, doubtful = {}, []
-    for line, cell in cells:
-        point, comma = (_number(cell, mark) for mark in ".,")
-        if (point is None) != (comma is None):
-            marks["," if point is None else "."] = (line, cell)
-        elif point != comma and (delimiter == ";" or "," in cell):
-            doubtful.append((line, cell))
-    if len(marks) == 1 or not (marks or doubtful):
-        return next(iter(marks), ".")
-    line, cell = marks.get(",") or doubtful[0]
-    raise InputError(
-        f"Line {line}: {cell!r} leaves the decimal mark in doubt. Give --decimal . or --decimal , "
-        "or, if it is no number, --text COLUMN."
-    )
-
-
-def _number(cell: str, mark: str) -> float | None:
-    if not _NUMBERS[mark].fullmatch(cell := cell.translate(_LOOKALIKES)):
-        return None
-    number = float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", "."))
-    return int(number) if number.is_integer() and abs(number) < 1e15 else number
-
-
-def _value(cell: str, mark: str) -> Any:
-    if (number := _number(cell, mark)) is not None:
-        return number
-    return {"": None, "true": True, "false": False}.get(cell.casefold(), cell)

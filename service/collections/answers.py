@@ -14,6 +14,8 @@ from .store.store import Store
 @response
 class CollectionCard(TypedDict):
     name: str
+    serial: int
+    """No later collection of the same name has it."""
     count: int
     """Its shapes."""
     components: int
@@ -40,6 +42,8 @@ class StoredShape(TypedDict):
     file: File
     stored: str
     """When, in ISO 8601."""
+    etag: str
+    """For `If-Match`. It changes whenever the record does."""
     components: NotRequired[int]
     """Of an assembly: its distinct components that are indexed."""
     warning: NotRequired[str]
@@ -53,6 +57,7 @@ class StoredShape(TypedDict):
 def card(store: Store, collection: Collection) -> CollectionCard:
     return CollectionCard(
         name=collection.name or "",
+        serial=collection.key,
         count=collection.count,
         components=collection.components,
         pending=sum(store.backlog.count(collection)),
@@ -68,4 +73,4 @@ def card(store: Store, collection: Collection) -> CollectionCard:
 def stored_shape(collection: Collection, record: Record) -> StoredShape:
     optional = ("components", "warning", "read_options")
     fields: Any = {name: v for name, v in vars(record).items() if v or name not in optional}
-    return fields | {"model": collection.space.model}
+    return fields | {"model": collection.space.model, "etag": record.etag}

@@ -1,13 +1,15 @@
 """A collection as one file, for backup and for moving between stores.
 
-It is gzipped JSON lines, with bytes in base64: a `_Head`, and then a `_Shape` for each shape.
+It is gzipped JSON lines, with bytes in base64: a `_Head`, and then a `_Shape` for each shape. A
+`_LeftOut` stands for a damaged shape, or before one whose damaged file is missing.
 """
 
 import gzip
 import zlib
-from collections.abc import Generator, Iterator
+from base64 import urlsafe_b64encode
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from dataclasses import replace
 from typing import IO, Any, Literal, cast
 
 import numpy as np
@@ -15,22 +17,23 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from ...model.errors import AnyposeError, BundleError, InputError, LimitError
 from ...model.geometry.summary import Summary
-from ...model.matching import Surface
 from ...model.runtime.bundle import GRAPH, MANIFEST
 from ...model.shape import Unit
 from ..engine.dispatcher import Dispatcher
-from ..errors import ConflictError
-from .checks import check_id, check_object
+from ..errors import ConflictError, DamagedError
+from ..logs import log
+from .checks import LEFT_OUT, check_id, check_object
+from .integrity import Damage, checked, inspect, without_file
 from .jobs import upgrading
 from .library import Library
 from .store.catalogue import taken
+from .store.database import Transaction
 from .store.records import Collection, Component, ComponentEntry, Entry, File, Record, Space
-from .store.rows import transforms_of
+from .store.rows import damaged, is_intact, read_pieces
 from .store.store import Store
 from .stored_models import pin_of, stored_bundle
 
 VERSION = 2
-_BLOBS = ("surface", "thumbnail", "file")
 _BLOCK = 1 << 20
 _AGAIN = "Export the collection again, and send the file unchanged."
 
@@ -66,38 +69,36 @@ class _Shape(_Line):
     file: File
     stored: str
     vector: bytes  # little-endian float32
-    blobs: dict[Literal["surface", "thumbnail", "file"], bytes] = Field(
-        validation_alias=AliasChoices("blobs", "parts")  # the second is of format 1
-    )
     components: list[_Component] | None = None  # None until the shape is upgraded
     warning: str | None = None
     read_options: dict[Literal["intrinsics", "depth_unit", "viewpoint"], float | list[float]] = {}
+    # Last, so that the file can be added a piece at a time. Format 1 calls them parts.
+    blobs: dict[Literal["surface", "thumbnail", "file"], bytes] = Field(
+        validation_alias=AliasChoices("blobs", "parts")
+    )
+
+
+class _LeftOut(_Line):
+    left_out: Damage
 
 
 def export(store: Store, collection: Collection) -> Generator[bytes, None, None]:
     """The collection as it is at one moment, while writes go on."""
-    packer = zlib.compressobj(1, wbits=31)
+    packer, block = zlib.compressobj(1, wbits=31), bytearray()
     with store.database.reading(lengthy=True) as transaction:
-        collection = store.catalogue.current(transaction, collection.key)
-        head = _Head(
-            anypose_collection=VERSION,
-            units=collection.units,
-            keep_files=collection.keep_files,
-            count=collection.count,
-            bundle=store.catalogue.pin(collection.space, transaction).files,
-        )
-        block = bytearray()
-        for line in chain([head], map(_line, store.entries(transaction, collection, *_BLOBS))):
-            block += packer.compress(line.model_dump_json().encode()) + packer.compress(b"\n")
+        for text in _texts(
+            store, transaction, store.catalogue.current(transaction, collection.key)
+        ):
+            block += packer.compress(text)
             if len(block) >= _BLOCK:
                 yield bytes(block)
                 block.clear()
     yield bytes(block) + packer.flush()
 
 
-def restore(library: Library, name: str, file: IO[bytes]) -> Collection:
-    """The new collection appears whole, or not at all."""
-    store, settings = library.store, library.engine.settings
+def restore(library: Library, name: str, file: IO[bytes]) -> tuple[Collection, list[Damage]]:
+    """The new collection, which appears whole or not at all, and what its export lacked."""
+    store, settings, left_out = library.store, library.engine.settings, list[Damage]()
     if store.catalogue.find(name):
         raise taken(name)
     derived = 4 * _BLOCK + settings.max_components * _BLOCK // 8 + settings.max_instances * 128
@@ -111,13 +112,12 @@ def restore(library: Library, name: str, file: IO[bytes]) -> Collection:
             raise InputError(str(error)) from error
         hidden = store.catalogue.create(None, pin, head.units, head.keep_files)
         try:
-            for entries in _batches(lines, hidden.space):
+            for entries in _batches(lines, head, hidden.space, left_out):
                 store.put(hidden, entries)
-            if (count := store.page(hidden, 1).total) != head.count:
+            count = store.page(hidden, 1).total + sum(not each["only_file"] for each in left_out)
+            if count != head.count:
                 raise InputError(f"The export has {count:,} of {head.count:,} shapes. {_AGAIN}")
             published = store.catalogue.publish(hidden, name)
-            upgrading.start(store)
-            return published
         except BaseException:
             with suppress(AnyposeError):  # a later sweep finds it abandoned
                 store.catalogue.drop(hidden)
@@ -127,6 +127,43 @@ def restore(library: Library, name: str, file: IO[bytes]) -> Collection:
         raise InputError(
             f"The file is no export of a collection, or is damaged ({cause['msg']}). {_AGAIN}"
         ) from None
+    upgrading.start(store)
+    return published, left_out
+
+
+def _texts(store: Store, transaction: Transaction, collection: Collection) -> Iterator[bytes]:
+    head = _Head(
+        anypose_collection=VERSION,
+        units=collection.units,
+        keep_files=collection.keep_files,
+        count=collection.count,
+        bundle=store.catalogue.pin(collection.space, transaction).files,
+    )
+    yield head.model_dump_json().encode() + b"\n"
+    for key, id, entry, damage in inspect(store, transaction, collection):
+        try:
+            line = entry and _line(entry).model_dump_json().encode()
+        except ValueError:
+            line, damage = None, Damage(id=id, only_file=False, detail=str(damaged(id, "record")))
+        if damage:
+            log.warning("An export left out something damaged. `anypose check` names it.")
+            yield _LeftOut(left_out=damage).model_dump_json().encode() + b"\n"
+        if line and entry and entry.record.file.kept:
+            yield line.removesuffix(b"}}") + b',"file":"'
+            yield from _in_base64(read_pieces(transaction, key, "file"))
+            yield b'"}}\n'
+        elif line:
+            yield line + b"\n"
+
+
+def _in_base64(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for piece in pieces:
+        data = rest + piece
+        cut = len(data) - len(data) % 3
+        yield urlsafe_b64encode(data[:cut])
+        rest = data[cut:]
+    yield urlsafe_b64encode(rest)
 
 
 def _line(entry: Entry) -> _Shape:
@@ -171,10 +208,28 @@ def _head(line: bytes) -> _Head:
     return _Head.model_validate_json(line)
 
 
-def _batches(lines: Iterator[bytes], space: Space) -> Iterator[list[Entry]]:
+def _batches(
+    lines: Iterator[bytes], head: _Head, space: Space, left_out: list[Damage]
+) -> Iterator[list[Entry]]:
     batch, size = [], 0
     for line in lines:
-        batch.append(_entry(_Shape.model_validate_json(line), space))
+        if line.startswith(LEFT_OUT):
+            left_out.append(_LeftOut.model_validate_json(line).left_out)
+            continue
+        shape = _Shape.model_validate_json(line)
+        try:
+            entry = checked(_entry(shape, space))
+            if shape.file.kept and not is_intact(shape.file, [entry.blobs.get("file", b"")]):
+                error = damaged(shape.id, "kept file")
+                if head.anypose_collection > 1:
+                    raise error
+                # Format 1 was written unchecked, and may be the only backup there is.
+                left_out.append(Damage(id=shape.id, only_file=True, detail=str(error)))
+                entry.blobs.pop("file", None)
+                entry = replace(entry, record=without_file(entry.record))
+        except DamagedError:
+            raise InputError(f"The export's shape {shape.id[:80]!r} is damaged. {_AGAIN}") from None
+        batch.append(entry)
         if (size := size + len(line)) > 4 * _BLOCK:
             yield batch
             batch, size = [], 0
@@ -182,32 +237,25 @@ def _batches(lines: Iterator[bytes], space: Space) -> Iterator[list[Entry]]:
 
 
 def _entry(line: _Shape, space: Space) -> Entry:
-    damaged = InputError(f"The export's shape {line.id[:80]!r} is damaged. {_AGAIN}")
+    def vectors(row: _Shape | _Component) -> dict[str, np.ndarray]:
+        whole = len(row.vector) == 4 * space.width
+        return {space.hash: np.frombuffer(row.vector if whole else b"", "<f4")}
 
-    def checked(row: _Shape | _Component, surface: bytes) -> tuple[Summary, dict[str, np.ndarray]]:
-        vector = np.frombuffer(row.vector if len(row.vector) == 4 * space.width else b"", "<f4")
-        if not abs(np.linalg.norm(vector) - 1) < 1e-3 or not 0 < row.shape["size"] < 1e100:
-            raise damaged
-        Surface.from_bytes(surface)
-        summary = check_object(dict(row.shape), "summary of a shape")
-        return cast(Summary, summary), {space.hash: vector}
+    def summary(row: _Shape | _Component) -> Summary:
+        return cast(Summary, check_object(dict(row.shape), "summary of a shape"))
 
-    components = []
-    for row in line.components or ():
-        if not 0 < len(row.transforms) == 128 * row.count:
-            raise damaged
-        if not np.isfinite(transforms_of(row.transforms)).all():
-            raise damaged
-        summary, vectors = checked(row, row.surface)
-        blobs = {"surface": row.surface, "transforms": row.transforms}
-        components.append(ComponentEntry(Component(row.name, row.count, summary), vectors, blobs))
-    if "thumbnail" not in line.blobs:
-        raise damaged
-    summary, vectors = checked(line, line.blobs.get("surface", b""))
+    components = [
+        ComponentEntry(
+            Component(row.name, row.count, summary(row)),
+            vectors(row),
+            {"surface": row.surface, "transforms": row.transforms},
+        )
+        for row in line.components or ()
+    ]
     record = Record(
         check_id(line.id),
         check_object(line.metadata, "metadata"),
-        summary,
+        summary(line),
         line.file,
         line.stored,
         len(components),
@@ -215,4 +263,4 @@ def _entry(line: _Shape, space: Space) -> Entry:
         check_object(line.read_options, "options of a file"),
     )
     blobs = cast(dict[str, bytes], line.blobs)
-    return Entry(record, vectors, blobs, components, outdated=line.components is None)
+    return Entry(record, vectors(line), blobs, components, outdated=line.components is None)

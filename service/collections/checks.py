@@ -12,6 +12,7 @@ MAX_ID_BYTES = 1024
 MAX_METADATA_BYTES = 32 << 10
 MAX_FIELD_LETTERS = 128
 MAX_DEPTH = 32
+LEFT_OUT = b'{"left_out":'  # how an export's line about a damaged shape begins
 _NAME = re.compile(r"\w[\w .-]{0,63}")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 

@@ -17,12 +17,13 @@ from ..engine.dispatcher import Dispatcher
 from ..engine.engine import Engine
 from ..engine.tasks.storing import Describe
 from ..engine.upload import Stored, Upload
-from ..errors import ConflictError, FullError, StaleError
+from ..errors import ConflictError, DamagedError, FullError, StaleError
 from .answers import StoredShape, stored_shape
 from .checks import check_id
 from .describing import add_views, embed_components
 from .index.views import ViewIndex
 from .store.catalogue import retried
+from .store.expectations import ANYTHING, Expectation
 from .store.filters import EVERYTHING, Filter
 from .store.job_queue import Job
 from .store.records import Collection, Entry, File, Pin, Record, timestamp
@@ -56,8 +57,11 @@ class Library:
                 )
         return collection
 
-    def drop(self, name: str) -> Collection:
-        self.catalogue.drop(collection := self.catalogue.get(name))
+    def find(self, name: str, serial: int | None) -> Collection | None:
+        return self.catalogue.find(name) if serial is None else self.catalogue.get(name, serial)
+
+    def drop(self, name: str, serial: int | None = None) -> Collection:
+        self.catalogue.drop(collection := self.catalogue.get(name, serial))
         self.has_work.set()
         return collection
 
@@ -73,13 +77,16 @@ class Library:
         keep_file: bool | None = None,
         origin: str | None = None,
         components: bool = True,
+        serial: int | None = None,
+        expected: Expectation = ANYTHING,
     ) -> StoredShape:
-        """A collection is made only for a shape that could be read."""
+        """A collection is made only for a shape that could be read, and never with `serial`."""
         check_id(id)
-        if found := self.catalogue.find(name):
+        if found := self.find(name, serial):
             check_model(found, model)
             models, upload = self.models.of(*found.spaces), upload.in_units(found.units)
         else:
+            expected.check(id, None)
             first = self.engine.bundles.find(model, "embed")
             models = {first.hash: first}
         described = dispatcher.run(Describe(upload, models, to_store=True, components=components))
@@ -97,11 +104,14 @@ class Library:
         )
         blobs = described.blobs | ({"file": upload.data} if keep else {})
         with dispatcher.timings.stage("store"):
-            self.store.put(collection, [Entry(record, described.vectors, blobs, inner)])
+            self.store.put(collection, [Entry(record, described.vectors, blobs, inner)], expected)
         return stored_shape(collection, record)
 
     def stored(self, collection: Collection, id: str) -> Stored:
-        entry = self.store.get(collection, id, "file", "surface")
+        try:
+            entry = self.store.get(collection, id, "file", "surface")
+        except DamagedError:  # the sample may still be sound
+            entry = self.store.get(collection, id, "surface")
         shape, given = entry.record.shape, entry.record.read_options
         options = ReadOptions.of(format=shape["format"], units=shape["units"], **given)
         file = Upload(entry.blobs["file"], None, options) if "file" in entry.blobs else None

@@ -5,23 +5,25 @@ import io
 import threading
 from asyncio import to_thread
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from itertools import chain
+from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Query, Request
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.responses import Response, StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.responses import Response
 
-from ...collections import archive
+from ...collections import archive, integrity
 from ...collections.answers import CollectionCard, card
+from ...collections.checks import check_text
 from ...collections.store.records import Collection
 from ...errors import BusyError
 from ..bodies import chunks
 from ..collection_access import attachment, collections_router, library_of, look_up
+from ..downloads import download
 from ..openapi import ARCHIVE, answers
+from ..request_context import request_context
 from ..responses import Json
 from ..schemas import collections as schemas
 
@@ -54,31 +56,38 @@ async def get_collection(request: Request, name: str) -> Json:
 
 
 @router.delete("/{name}", response_model=CollectionCard)
-async def delete_collection(request: Request, name: str) -> Json:
+async def delete_collection(
+    request: Request, name: str, options: Annotated[schemas.WriteOptions, Query()]
+) -> Json:
     """Delete it, with its shapes, files and jobs."""
-    return await _card(request, library_of(request).drop, name)
+    return await _card(request, library_of(request).drop, name, options.if_serial)
 
 
 @router.get("/{name}/export", response_class=Response, responses=answers(_GZIP))
 async def export_collection(request: Request, name: str) -> Response:
     """The whole collection at one moment, with its model, as a file for `import`."""
     library, collection = await look_up(request, name)
-    with ExitStack() as held:
-        held.enter_context(_transfer())
-        blocks = held.enter_context(closing(archive.export(library.store, collection)))
-        first = await to_thread(next, blocks)  # an error can still be told as one
-        headers = attachment(f"{name}.jsonl.gz")
-        response = _Stream(chain([first], blocks), headers=headers, media_type=_GZIP)
-        response.held = held.pop_all()
-        return response
+    blocks, headers = archive.export(library.store, collection), attachment(f"{name}.jsonl.gz")
+    seconds = library.engine.settings.export_seconds
+    return await download(blocks, _transfer(), _GZIP, headers, seconds)
 
 
-@router.post("/{name}/import", response_model=CollectionCard, openapi_extra=ARCHIVE)
+@router.get("/{name}/check", response_model=integrity.Check)
+async def check_collection(request: Request, name: str, after: str = "") -> Json:
+    """Read the next few shapes whole, and name those that are damaged."""
+    library, collection = await look_up(request, name)
+    async with request_context(request) as current:
+        work = partial(integrity.check, library.store, collection, check_text(after, "cursor"))
+        return Json(await current.call(work))
+
+
+@router.post("/{name}/import", response_model=schemas.Imported, openapi_extra=ARCHIVE)
 async def import_collection(request: Request, name: str) -> Json:
     """Make a new collection from an export, sent as the raw body. It may be of any length."""
     with _transfer():
-        body = io.BufferedReader(_Body(request))
-        return await _card(request, archive.restore, library_of(request), name, body)
+        library, body = library_of(request), io.BufferedReader(_Body(request))
+        collection, left_out = await to_thread(archive.restore, library, name, body)
+    return Json({**await to_thread(card, library.store, collection), "left_out": left_out})
 
 
 async def _card(
@@ -96,14 +105,6 @@ def _transfer() -> Iterator[None]:
         yield
     finally:
         _transfers.release()
-
-
-class _Stream(StreamingResponse):
-    held: ExitStack  # until the response ends, however it does
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self.held:
-            await super().__call__(scope, receive, send)
 
 
 class _Body(io.RawIOBase):

@@ -1,6 +1,6 @@
 """The options and answers of the collection routes, as OpenAPI shows them."""
 
-from typing import Any
+from typing import Any, Literal, NotRequired
 
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
@@ -9,6 +9,7 @@ from ....model.responses import response
 from ....model.shape import Unit
 from ...collections.answers import CollectionCard, StoredShape
 from ...collections.checks import parse_object
+from ...collections.integrity import Damage
 from ...collections.searching import Conditions
 from ...collections.store.filters import Filter
 from ...collections.store.job_queue import JobCard
@@ -24,7 +25,13 @@ class CreateOptions(BaseModel):
     keep_files: bool | None = Field(None, description="Keep each uploaded file. Default: true.")
 
 
-class PutOptions(ReadQuery):
+class WriteOptions(BaseModel):
+    if_serial: int | None = Field(
+        None, description="Only if the collection still has this `serial`; 404 if not."
+    )
+
+
+class PutOptions(WriteOptions, ReadQuery):
     metadata: str | None = Field(None, description="A JSON object.")
     model: str | None = Field(None, description="For a new collection: a name from /v1/models.")
     keep_file: bool | None = Field(None, description="Overrides the collection's `keep_files`.")
@@ -56,6 +63,7 @@ class ListOptions(FilterOptions):
     limit: int = Field(100, ge=1, le=MAX_RESULTS, description="Records on the page.")
     after: str = Field("", description="The `next` of the page before.")
     prefix: str = Field("", description="Only the ids that begin so.")
+    contains: str = Field("", description="Only the ids that hold this text, in any case.")
 
 
 @response
@@ -82,6 +90,21 @@ class Listing(TypedDict):
     """On all pages."""
     next: str | None
     """The `after` of the next page, if there is one."""
+    damaged: NotRequired[list[str]]
+    """The ids on this page whose records cannot be read."""
+
+
+@response
+class DeletedDamaged(TypedDict):
+    id: str
+    damaged: Literal[True]
+    """Its record could not be read."""
+
+
+@response
+class Imported(CollectionCard):
+    left_out: list[Damage]
+    """What was damaged when it was exported."""
 
 
 @response

@@ -98,11 +98,12 @@ class Index(ABC):
     def read(
         self, transaction: Transaction, space: Space, test: str, values: list[Any] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The keys and vectors of the rows `v` that pass a test."""
+        """The keys and vectors of the rows `v` that pass a test, but for those cut short."""
         rows = transaction.rows(
             f"SELECT shape, {self.database.vector_bytes} FROM {space.table} v WHERE {test}",
             values or [],
         )
+        rows = [row for row in rows if isinstance(row[1], bytes) and len(row[1]) == 4 * space.width]
         keys = np.array([row[0] for row in rows], np.int64)
         return keys, self.database.decode([row[1] for row in rows], space.width)
 
@@ -152,7 +153,7 @@ class Index(ABC):
         test, values = where.passes("v.shape")
         found, vectors = self.read(transaction, space, f"shape IN {among(keys)} AND {test}", values)
         scores = (vectors * vector).sum(axis=1).clip(-1, 1)  # equal vectors get equal scores
-        order = np.lexsort((found, -scores))
+        order = np.lexsort((found, -scores))[: np.isfinite(scores).sum()]  # damaged ones sort last
         return list(zip(found[order].tolist(), scores[order].tolist(), strict=True))
 
     def _calibrate(

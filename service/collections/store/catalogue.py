@@ -44,9 +44,15 @@ class Catalogue:
         with self._database.reading() as transaction:
             return next(iter(_select(transaction, "name = ?", check_name(name))), None)
 
-    def get(self, name: str) -> Collection:
-        if found := self.find(name):
+    def get(self, name: str, serial: int | None = None) -> Collection:
+        """With `serial`, only if it is still the collection of that key."""
+        if (found := self.find(name)) and serial in (None, found.key):
             return found
+        if serial is not None:
+            raise NotFoundError(
+                f"The collection {name!r} has been deleted meanwhile, so nothing was changed. "
+                "Begin again."
+            )
         raise NotFoundError(
             f"There is no collection named {name!r}. GET /v1/collections lists those that there "
             "are, and storing a shape makes one."

@@ -58,6 +58,7 @@ class Database(ABC):
     vector_table: ClassVar[str]  # the columns of a table of vectors of `width`
     vector_bytes: ClassVar[str]  # reads such a vector as `vector_dtype`
     vector_dtype: ClassVar[str]
+    id_matches: ClassVar[str]  # a test with one parameter, a `pattern`
 
     def __init__(self) -> None:
         self._idle: list[Any] = []
@@ -75,6 +76,10 @@ class Database(ABC):
     @abstractmethod
     def encode(self, vector: np.ndarray) -> Any:
         """A vector as a parameter."""
+
+    @abstractmethod
+    def pattern(self, choices: list[str]) -> str:
+        """For text that holds, in a row, a character of each choice. Only letters have several."""
 
     @abstractmethod
     def lock_catalogue(self, transaction: Transaction) -> None:

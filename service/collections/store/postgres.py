@@ -49,6 +49,7 @@ class Postgres(Database):
     vector_table = "shape BIGINT PRIMARY KEY, vector vector({width}) STORAGE PLAIN NOT NULL"
     vector_bytes = "substr(vector_send(vector), 5)"
     vector_dtype = ">f4"
+    id_matches = "id ~ ?"
 
     def __init__(self, url: str) -> None:
         super().__init__()
@@ -84,6 +85,9 @@ class Postgres(Database):
 
     def encode(self, vector: np.ndarray) -> str:
         return to_json(vector.tolist()).decode()
+
+    def pattern(self, choices: list[str]) -> str:
+        return "".join(f"[{each}]" if len(each) > 1 else re.escape(each) for each in choices)
 
     def lock_catalogue(self, transaction: Transaction) -> None:
         transaction.run(f"SELECT pg_advisory_xact_lock({LOCKS}, 0)")

@@ -1,5 +1,7 @@
 """What a store holds."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -89,6 +91,11 @@ class Record:
     components: int = 0  # distinct ones that are indexed
     warning: str | None = None  # why an assembly's are not
     read_options: dict[str, Any] = field(default_factory=dict)  # that its file needs
+
+    @property
+    def etag(self) -> str:
+        text = json.dumps(self, default=vars)
+        return f'"{hashlib.sha256(text.encode()).hexdigest()[:24]}"'
 
 
 @dataclass(frozen=True)

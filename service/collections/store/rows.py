@@ -1,20 +1,24 @@
 """Writing and reading the rows of one shape, within a transaction."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from ....model.geometry.summary import Summary
 from ....model.shape import METRES
-from ...errors import NotFoundError, StaleError
+from ...errors import DamagedError, NotFoundError, StaleError
 from ..checks import check_id
 from .database import Database, Transaction, among
 from .filters import facts
 from .records import Collection, Component, ComponentEntry, Entry, File, Hit, Record
 
-PIECE = 1 << 20  # of a blob; format 1 wrote eight times as much
+_PIECE = 1 << 20  # of a blob; format 1 wrote eight times as much
+_UNREADABLE = (ValueError, TypeError, KeyError, AttributeError)
 
 
 class Writer:
@@ -110,23 +114,56 @@ def find(transaction: Transaction, collection: Collection, id: str) -> tuple[int
     )
 
 
+def ids(transaction: Transaction, collection: Collection, after: str) -> Iterator[tuple[int, str]]:
+    """The keys and ids past `after`, in the order of the ids."""
+    query = "SELECT key, id FROM shapes WHERE collection = ? AND id > ? ORDER BY id LIMIT 256"
+    while rows := transaction.rows(query, [collection.key, after]):
+        yield from rows
+        after = rows[-1][1]
+
+
+def read_piece(transaction: Transaction, key: int, name: str, piece: int) -> bytes:
+    query = "SELECT data FROM blobs WHERE shape = ? AND name = ? AND piece = ?"
+    return _as_bytes(transaction.value(query, [key, name, piece]))
+
+
+def read_pieces(transaction: Transaction, key: int, name: str) -> Iterator[bytes]:
+    for piece in count():
+        if not (data := read_piece(transaction, key, name, piece)):
+            return
+        yield data
+
+
 def read_blobs(transaction: Transaction, key: int, names: Iterable[str]) -> dict[str, bytes]:
     query = "SELECT data FROM blobs WHERE shape = ? AND name = ? ORDER BY piece"
-    found = {name: b"".join(transaction.column(query, [key, name])) for name in names}
-    return {name: data for name, data in found.items() if data}
+    pieces = {name: transaction.column(query, [key, name]) for name in names}
+    return {name: b"".join(map(_as_bytes, found)) for name, found in pieces.items() if found}
+
+
+def check_file(transaction: Transaction, key: int, record: Record) -> None:
+    if record.file.kept and not is_intact(record.file, read_pieces(transaction, key, "file")):
+        raise damaged(record.id, "kept file")
+
+
+def is_intact(file: File, pieces: Iterable[bytes]) -> bool:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest() == file.sha256
 
 
 def read_hits(transaction: Transaction, scores: dict[int, float]) -> list[Hit]:
-    """In the order of the keys."""
-    query = "SELECT key, owner, record FROM shapes WHERE key IN "
+    """In the order of the keys. Damaged ones are left out."""
+    query = "SELECT key, owner, id, record FROM shapes WHERE key IN "
     rows = {key: row for key, *row in transaction.run(query + among(scores))}
-    if owners := {owner for owner, _ in rows.values() if owner}:
+    if owners := {row[0] for row in rows.values() if row[0]}:
         rows |= {key: row for key, *row in transaction.run(query + among(owners))}
     hits = []
     for key, score in scores.items():
-        owner, text = rows[key]
-        component = load_component(text) if owner else None
-        hits.append(Hit(key, score, load(rows[owner or key][1]), component))
+        with suppress(DamagedError, KeyError):
+            owner, id, text = rows[key]
+            component = load_component(id, text) if owner else None
+            hits.append(Hit(key, score, load(*rows[owner or key][1:]), component))
     return hits
 
 
@@ -138,13 +175,42 @@ def dump(record: Record | Component) -> str:
     return json.dumps(record, default=vars, separators=(",", ":"))
 
 
-def load(text: str) -> Record:
-    fields = json.loads(text)
-    return Record(**fields | {"file": File(**fields["file"])})
+def load(id: str, text: str) -> Record:
+    with suppress(*_UNREADABLE):
+        fields = json.loads(text)
+        record = Record(**fields | {"file": File(**fields["file"])})
+        sound = text.isascii() and record.id == id and isinstance(record.metadata, dict)
+        if sound and _sizes(record.shape)[0] > 0:
+            return record
+    raise damaged(id, "record")
 
 
-def load_component(text: str) -> Component:
-    return Component(**json.loads(text))
+def load_if_sound(id: str, text: str) -> Record | None:
+    try:
+        return load(id, text)
+    except DamagedError:
+        return None
+
+
+def load_component(id: str, text: str) -> Component:
+    with suppress(*_UNREADABLE):
+        component = Component(**json.loads(text))
+        if _sizes(component.shape)[0] > 0:
+            return component
+    raise damaged(owner_of(id), "list of components")
+
+
+def owner_of(component_id: str) -> str:
+    return component_id.rpartition("#")[0]
+
+
+def damaged(id: str, what: str) -> DamagedError:
+    return DamagedError(f"The {what} of {id!r} is damaged. Store the shape again, or delete it.")
+
+
+def _as_bytes(value: Any) -> bytes:
+    """SQLite lets any column hold any type."""
+    return value if isinstance(value, bytes) else b""
 
 
 def _sizes(shape: Summary) -> tuple[float, float | None]:
@@ -154,5 +220,5 @@ def _sizes(shape: Summary) -> tuple[float, float | None]:
 
 def _pieces(key: int, blobs: dict[str, bytes]) -> Iterator[tuple[int, str, int, memoryview]]:
     for name, data in blobs.items():
-        for piece, start in enumerate(range(0, len(data), PIECE)):
-            yield key, name, piece, memoryview(data)[start : start + PIECE]
+        for piece, start in enumerate(range(0, len(data), _PIECE)):
+            yield key, name, piece, memoryview(data)[start : start + _PIECE]

@@ -1,5 +1,6 @@
 """The embedded database: one SQLite file, which one service at a time may open."""
 
+import os
 import sqlite3
 import threading
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import ClassVar
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ...errors import FullError, SetupError, UnavailableError
+from ...errors import DamagedError, FullError, SetupError, UnavailableError
 from .database import Database, Transaction
 
 FILE, LOCK = "collections.sqlite", "lock"
+_OLDEST = (3, 35)  # that has RETURNING
 _SETTINGS = """
     PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
@@ -21,6 +23,10 @@ _SETTINGS = """
     PRAGMA journal_size_limit = 67108864;
     PRAGMA temp_store = MEMORY;
 """
+
+
+class _CorruptError(UnavailableError, DamagedError):
+    """Pages of the file are damaged, which may concern only one shape."""
 
 
 class Sqlite(Database):
@@ -39,10 +45,16 @@ class Sqlite(Database):
     vector_table = "shape INTEGER PRIMARY KEY, vector BLOB NOT NULL"
     vector_bytes = "vector"
     vector_dtype = "<f4"
+    id_matches = "id GLOB ?"
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.folder = folder
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise SetupError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and collections need 3.35 or "
+                "later. Use a newer Python or system, the Docker image, or --database-url."
+            )
+        self.folder, self._uri = folder, (folder / FILE).absolute().as_uri()
         # Releases before 3.51.3 have a race between one writer's checkpoint and another's write.
         self._one_writer = threading.Lock()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -57,20 +69,42 @@ class Sqlite(Database):
 
     def connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self.folder / FILE, timeout=30, isolation_level=None, check_same_thread=False
+            self._uri, timeout=30, isolation_level=None, check_same_thread=False, uri=True
         )
-        connection.executescript(_SETTINGS)
+        connection.text_factory = lambda text: text.decode(errors="replace")  # if it is damaged
+        try:
+            connection.executescript(_SETTINGS)
+        except sqlite3.Error:
+            connection.close()
+            raise
         return connection
+
+    def migrate(self) -> None:
+        try:
+            super().migrate()
+        except FullError:
+            if os.name != "posix":
+                raise
+            # Even reading needs room for the log's index. This keeps that in memory, at the price
+            # of locking other programs out of the file.
+            super().close()
+            self._uri += "?vfs=unix-excl"
+            super().migrate()
 
     def explain(self, error: sqlite3.Error) -> Exception:
         name = getattr(error, "sqlite_errorname", "")
-        if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
+        if name in (
+            "SQLITE_FULL",
+            "SQLITE_IOERR_WRITE",
+            "SQLITE_IOERR_SHMSIZE",
+            "SQLITE_IOERR_SHMOPEN",
+        ):
             return FullError(
                 "The disk of the data folder is full, or refuses writes. Nothing stored before is "
                 "lost. Free some space, and send the request again."
             )
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            return UnavailableError(
+            return _CorruptError(
                 f"{FILE} in the data folder is damaged ({error}). Restore it from a backup."
             )
         if isinstance(error, sqlite3.OperationalError) and name != "SQLITE_ERROR":
@@ -82,6 +116,9 @@ class Sqlite(Database):
 
     def encode(self, vector: np.ndarray) -> bytes:
         return vector.astype(self.vector_dtype).tobytes()
+
+    def pattern(self, choices: list[str]) -> str:
+        return f"*{''.join(each if each in ']^' else f'[{each}]' for each in choices)}*"
 
     def lock_catalogue(self, transaction: Transaction) -> None:
         """A writer is already alone."""

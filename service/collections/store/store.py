@@ -1,23 +1,41 @@
 """The one interface to stored shapes. It knows nothing of files, geometry or HTTP."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...errors import StaleError
+from ...errors import DamagedError, StaleError
 from ..checks import check_text
 from ..index.inverted_lists import EXACT_UP_TO, Index
 from .backlog import Backlog
 from .catalogue import Catalogue, retried
 from .database import Database, Transaction, among
+from .expectations import ANYTHING, Expectation
 from .filters import EVERYTHING, Filter
 from .job_queue import Jobs
 from .records import Collection, Component, ComponentEntry, Entry, Hit, Placed, Record, Space
-from .rows import Writer, find, load, load_component, look_for, read_blobs, read_hits, transforms_of
+from .rows import (
+    Writer,
+    check_file,
+    damaged,
+    find,
+    is_intact,
+    load,
+    load_component,
+    load_if_sound,
+    look_for,
+    owner_of,
+    read_blobs,
+    read_hits,
+    read_piece,
+    transforms_of,
+)
 
 
 class Upgrade(NamedTuple):
@@ -33,6 +51,7 @@ class Page:
     records: list[Record]
     total: int
     next: str | None
+    damaged: list[str]  # the ids on this page whose records cannot be read
 
 
 class Store:
@@ -79,25 +98,36 @@ class Store:
             yield (writer := Writer(self.database, transaction, current))
             writer.finish()
 
-    def put(self, collection: Collection, entries: Sequence[Entry]) -> None:
+    def put(
+        self, collection: Collection, entries: Sequence[Entry], expected: Expectation = ANYTHING
+    ) -> None:
         """Add or replace all of them, or none."""
         with self.writing(collection) as writer:
             for entry in entries:
-                if found := look_for(writer.transaction, collection, entry.record.id):
+                if found := _expect(writer, entry.record.id, expected):
                     writer.remove(found[0])
                 writer.add(entry)
 
-    def set_metadata(self, collection: Collection, id: str, metadata: dict[str, Any]) -> Record:
+    def set_metadata(
+        self,
+        collection: Collection,
+        id: str,
+        metadata: dict[str, Any],
+        expected: Expectation = ANYTHING,
+    ) -> Record:
         with self.writing(collection) as writer:
-            key, text = find(writer.transaction, collection, id)
-            writer.rewrite(key, record := replace(load(text), metadata=metadata))
+            key, text = _expect(writer, id, expected) or find(writer.transaction, collection, id)
+            writer.rewrite(key, record := replace(load(id, text), metadata=metadata))
             return record
 
-    def delete(self, collection: Collection, id: str) -> Record:
+    def delete(
+        self, collection: Collection, id: str, expected: Expectation = ANYTHING
+    ) -> Record | None:
+        """The record that it had, unless that was damaged."""
         with self.writing(collection) as writer:
-            key, text = find(writer.transaction, collection, id)
+            key, text = _expect(writer, id, expected) or find(writer.transaction, collection, id)
             writer.remove(key)
-            return load(text)
+            return load_if_sound(id, text)
 
     def upgrade(self, collection: Collection, upgrades: dict[int, Upgrade]) -> None:
         """For the keys that are still stored, and still outdated."""
@@ -107,8 +137,8 @@ class Store:
                 "AND outdated RETURNING shape"
             ):
                 size, components, warning = upgrades[key]
-                if size or components or warning:
-                    (hit,) = read_hits(writer.transaction, {key: 0})
+                changed = size or components or warning
+                for hit in read_hits(writer.transaction, {key: 0}) if changed else ():
                     shape = hit.shape | {"size": size or hit.shape["size"]}
                     changes = {"shape": shape, "components": len(components), "warning": warning}
                     writer.rewrite(key, replace(hit.record, **changes))  # type: ignore[arg-type]
@@ -116,11 +146,39 @@ class Store:
 
     @retried
     def get(self, collection: Collection, id: str, *blobs: str) -> Entry:
-        """With its vector, and those of the named blobs that it has."""
+        """With its vector, and the named blobs. A file that was not kept is left out."""
         with self.database.reading() as transaction:
             space = self.catalogue.current(transaction, collection.key).space
             key, text = find(transaction, collection, id)
-            return Entry(load(text), *self._contents(transaction, space, key, blobs))
+            entry = Entry(load(id, text), *self._contents(transaction, space, key, id, blobs))
+        file = entry.record.file
+        for name in set(blobs) - {"file"} - entry.blobs.keys():
+            raise damaged(id, name)
+        if "file" in blobs and file.kept and not is_intact(file, [entry.blobs.get("file", b"")]):
+            raise damaged(id, "kept file")
+        return entry
+
+    def open_file(self, collection: Collection, id: str) -> tuple[Record, Iterator[bytes]]:
+        """The pieces of its kept file, which are checked, and then read as they are wanted."""
+        with self.database.reading() as transaction:
+            key, text = find(transaction, collection, id)
+        record = load(id, text)
+
+        def pieces() -> Iterator[bytes]:
+            with self.database.reading(lengthy=True) as transaction:
+                if look_for(transaction, collection, id) != (key, text):
+                    raise StaleError(f"{id!r} has just been changed. Ask again.")
+                check_file(transaction, key, record)
+            left, number = record.file.bytes, 0
+            while left > 0:
+                with self.database.reading() as transaction:
+                    piece = read_piece(transaction, key, "file", number)
+                if not piece:
+                    raise StaleError("Its shape has just been replaced or deleted.")
+                yield piece
+                left, number = left - len(piece), number + 1
+
+        return record, pieces()
 
     def sample(self, key: int) -> bytes | None:
         """The packed surface of a shape or component. None if it has just been deleted."""
@@ -158,32 +216,22 @@ class Store:
                 "SELECT key, id, record FROM shapes WHERE collection = ? ORDER BY key",
                 collection.sections()[1:],
             ):
-                found.setdefault(id.rpartition("#")[0], {})[key] = load_component(text)
+                with suppress(DamagedError):
+                    found.setdefault(owner_of(id), {})[key] = load_component(id, text)
         return found
 
-    def entries(
-        self, transaction: Transaction, collection: Collection, *blobs: str
-    ) -> Iterator[Entry]:
-        """All of them, with their components, in the order of their ids."""
-        after, space = "", collection.space
-        while rows := transaction.rows(
-            "SELECT key, id, record, (SELECT outdated FROM pending WHERE shape = key) FROM shapes "
-            "WHERE collection = ? AND id > ? ORDER BY id LIMIT 256",
-            [collection.key, after],
-        ):
-            for key, _, text, outdated in rows:
-                components = [
-                    ComponentEntry(
-                        load_component(text),
-                        *self._contents(transaction, space, inner, ["surface", "transforms"]),
-                    )
-                    for inner, text in transaction.rows(
-                        f"SELECT key, record FROM shapes WHERE owner = {key} ORDER BY key"
-                    )
-                ]
-                contents = self._contents(transaction, space, key, blobs)
-                yield Entry(load(text), *contents, components, bool(outdated))
-            after = rows[-1][1]
+    def entry(self, transaction: Transaction, collection: Collection, key: int, id: str) -> Entry:
+        """All of it but its file."""
+        contents = partial(self._contents, transaction, collection.space, id=id)
+        components = [
+            ComponentEntry(load_component(*row), *contents(inner, blobs=["surface", "transforms"]))
+            for inner, *row in transaction.rows(
+                f"SELECT key, id, record FROM shapes WHERE owner = {key} ORDER BY key"
+            )
+        ]
+        record = load(id, transaction.value(f"SELECT record FROM shapes WHERE key = {key}"))
+        outdated = bool(transaction.value(f"SELECT outdated FROM pending WHERE shape = {key}"))
+        return Entry(record, *contents(key, blobs=["surface", "thumbnail"]), components, outdated)
 
     def page(
         self,
@@ -192,12 +240,17 @@ class Store:
         where: Filter = EVERYTHING,
         prefix: str = "",
         after: str = "",
+        contains: str = "",
     ) -> Page:
         """In the order of the ids' code points."""
         test, values = f"collection = {collection.key}", list[Any]()
         if check_text(prefix, "prefix"):
             test += " AND id >= ? AND id < ?"
             values += [prefix, prefix + "\U0010ffff"]
+        if check_text(contains, "text to look for"):
+            forms = {unicodedata.normalize(form, contains) for form in ("NFC", "NFD")}
+            test += f" AND ({' OR '.join([self.database.id_matches] * len(forms))})"
+            values += [self.database.pattern([*map(_cases, form)]) for form in forms]
         if where:
             query, operands = where.keys(collection)
             test, values = f"{test} AND key IN ({query})", values + operands
@@ -205,12 +258,14 @@ class Store:
             total = self.catalogue.current(transaction, collection.key).count
             if values:
                 total = transaction.value(f"SELECT count(*) FROM shapes WHERE {test}", values)
-            texts = transaction.column(
-                f"SELECT record FROM shapes WHERE {test} AND id > ? ORDER BY id LIMIT {limit + 1}",
-                [*values, check_text(after, "cursor")],
+            rows = transaction.rows(
+                f"SELECT id, record FROM shapes WHERE {test} AND id > ? ORDER BY id LIMIT ?",
+                [*values, check_text(after, "cursor"), limit + 1],
             )
-        records = list(map(load, texts[:limit]))
-        return Page(records, total, records[-1].id if len(texts) > limit else None)
+        records = {id: load_if_sound(id, text) for id, text in rows[:limit]}
+        next = rows[limit - 1][0] if len(rows) > limit else None
+        unread = [id for id, record in records.items() if not record]
+        return Page([*filter(None, records.values())], total, next, unread)
 
     def search(
         self,
@@ -276,16 +331,32 @@ class Store:
         self.database.close()
 
     def _contents(
-        self, transaction: Transaction, space: Space, key: int, blobs: Sequence[str]
+        self, transaction: Transaction, space: Space, key: int, id: str, blobs: Sequence[str]
     ) -> tuple[dict[str, np.ndarray], dict[str, bytes]]:
-        _, (vector,) = self.index.read(transaction, space, "shape = ?", [key])
-        return {space.hash: vector}, read_blobs(transaction, key, blobs)
+        _, vectors = self.index.read(transaction, space, "shape = ?", [key])
+        if not len(vectors):
+            raise damaged(id, "vector")
+        return {space.hash: vectors[0]}, read_blobs(transaction, key, blobs)
 
     def _in_same_space(self, transaction: Transaction, collection: Collection) -> Collection:
         current = self.catalogue.current(transaction, collection.key)
         if current.space.key != collection.space.key:
             raise StaleError("The collection has just changed its model.")
         return current
+
+
+def _expect(writer: Writer, id: str, expected: Expectation) -> tuple[int, str] | None:
+    found = look_for(writer.transaction, writer.collection, id)
+    if expected != ANYTHING:
+        record = found and load_if_sound(id, found[1])
+        expected.check(id, record.etag if record else "damaged" if found else None)
+    return found
+
+
+def _cases(letter: str) -> str:
+    """Neither database knows the cases of all alphabets."""
+    forms = {letter, letter.lower(), letter.upper(), letter.upper().lower()}
+    return "".join(sorted(form for form in forms if len(form) == 1))
 
 
 def _check_filling(collection: Collection, space: Space) -> None:

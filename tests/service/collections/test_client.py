@@ -3,12 +3,14 @@
 import json
 import socket
 import threading
-from urllib.parse import urlsplit
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
+import trimesh
 from clouds import cloud_of, stl_of
-from serving import running_service, wait_for
+from PIL import Image
+from serving import running_service
 from typer.testing import CliRunner
 
 from anypose.model import InputError
@@ -19,7 +21,7 @@ from anypose.service.client import Client, ServiceError
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     log = tmp_path_factory.mktemp("service") / "log"
-    with running_service(log, "--device", "cpu", "--queue-shapes", "4") as (_, http):
+    with running_service(log, "--device", "cpu") as (_, http):
         yield str(http.base_url)
 
 
@@ -81,21 +83,83 @@ def test_errors_are_in_the_services_words(client):
             Client(f"127.0.0.1:{unused.getsockname()[1]}").models()
 
 
-def test_a_full_queue_is_waited_out(client, url):
-    def is_full():
-        try:
-            Client(url, patience=0).embed(stl_of("table"))
-        except ServiceError as error:
-            return error.status == 429
+def test_batches_and_trimesh_objects_are_taken_as_in_process(client, model):
+    clouds = np.stack([cloud_of("chair", 99), cloud_of("lamp", 99)])
+    assert client.embed(clouds) == model.embed(clouds)
+    mesh = trimesh.creation.cone(2, 3)
+    mesh.units = "inches"
+    remote, local = client.embed(mesh), model.embed(mesh)
+    assert (remote["embedding"], remote["shape"]["units"]) == (local["embedding"], "in")
+    assert client.compare(mesh, mesh.copy().convert_units("mm"))["verdict"] == "same"
+    assert client.components(mesh)["components"][0]["count"] == 1
 
-    stalled = [socket.create_connection(("127.0.0.1", urlsplit(url).port)) for _ in range(4)]
-    for connection in stalled:
-        connection.sendall(
-            b"POST /v1/embed HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
-        )
-    wait_for(is_full)
-    threading.Timer(0.3, lambda: [connection.close() for connection in stalled]).start()
-    assert client.embed(stl_of("table"))["embedding"]
+
+def test_a_depth_image_is_read_again_as_it_was_first(anypose, client, tmp_path):
+    depths = 900 + 80 * np.sin(np.mgrid[:40, :40].sum(axis=0) / 9)
+    Image.fromarray(depths.astype(np.uint16)).save(path := tmp_path / "frame.png")
+    command = ("ingest", path, "--collection", "depth")
+    assert "1 stored" in anypose(*command, "--intrinsics", "50,50,20,20").stdout
+    assert "1 unchanged" in anypose(*command, "--intrinsics", "50,50,20,20").stdout
+    assert "1 stored" in anypose(*command, "--again").stdout
+    assert client.get("depth", "frame.png")["read_options"] == {"intrinsics": [50, 50, 20, 20]}
+    (hit,) = client.search("depth", path, intrinsics=np.array([50, 50, 20, 20]))["results"]
+    assert hit["score"] == pytest.approx(1)
+
+
+def test_a_full_queue_is_waited_out():
+    statuses = [429, 429, 200]
+
+    class Busy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(statuses.pop(0))
+            self.send_header("Retry-After", "0")
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(b"{}")
+
+    with HTTPServer(("127.0.0.1", 0), Busy) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        assert Client(f"127.0.0.1:{server.server_port}").models() == {} and not statuses
+        server.shutdown()
+
+
+def test_a_file_from_elsewhere_replaces_nothing_unless_asked(anypose, client, folder):
+    def ingest(*words):
+        return anypose("ingest", *words, "--collection", "origins")
+
+    (other := folder.parent / "other").mkdir()
+    (other / "b.stl").write_bytes(stl_of("lamp"))
+    ingest(folder)
+    first = client.set_metadata("origins", "b.stl", {"rev": 1})
+    for path in (other, other / "b.stl"):
+        result = ingest(path)
+        assert result.exit_code == 1 and "--replace" in result.stderr
+    assert client.get("origins", "b.stl") == first
+
+    moved = folder.rename(folder.parent / "moved")
+    assert "--moved-from" in ingest(moved).stderr
+    (moved / "b.stl").write_bytes(stl_of("table"))
+    assert "3 stored" in ingest(moved, "--moved-from", folder).stdout
+    (moved / "b.stl").write_bytes(stl_of("chair"))
+    assert "1 stored" in ingest(moved / "b.stl").stdout
+    assert client.get("origins", "b.stl")["metadata"] == {"rev": 1}
+
+    assert ingest(other / "b.stl", "--replace").exit_code == 0
+    (moved / "b.stl").unlink()
+    assert "0 pruned" in ingest(moved, "--prune").stdout
+    assert client.get("origins", "b.stl")["metadata"] == {}
+
+
+def test_ingest_stops_when_its_collection_is_deleted(anypose, client, folder, monkeypatch):
+    def put_and_delete(self, *arguments, put=Client.put, **options):
+        record = put(self, *arguments, **options)
+        client.delete_collection("doomed")
+        return record
+
+    monkeypatch.setattr(Client, "put", put_and_delete)
+    result = anypose("ingest", folder, "--collection", "doomed", "--parallel", 1)
+    assert result.exit_code == 2 and "deleted meanwhile" in result.stderr
+    assert "doomed" not in anypose("collections").stdout
 
 
 def test_ingest_goes_on_past_a_bad_file_and_then_skips_the_unchanged(anypose, client, folder):
@@ -155,3 +219,9 @@ def test_the_commands_for_whole_collections(anypose, folder):
     assert "4 shapes" in anypose("reindex", "--collection", "again").stdout
     result = anypose("collection-duplicates", "--collection", "again", "--csv", table)
     assert "same      t.stl" in result.stdout and "t.stl,same,copy.stl" in table.read_text()
+    table.write_text("corrected by hand")
+    assert (
+        "--force"
+        in anypose("collection-duplicates", "--collection", "again", "--csv", table).stderr
+    )
+    assert anypose("check", "--collection", "again").stdout == "again: 4 checked, 0 damaged.\n"

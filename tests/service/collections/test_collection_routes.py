@@ -51,7 +51,7 @@ def test_a_shape_comes_back_as_it_was_stored(client):
     assert vector == client.post("/v1/embed", content=data).json()["embedding"]
 
     patched = client.patch(f"{ROOT}/one/shapes/{path}", json={"metadata": {"rev": 3}}).json()
-    assert patched == put.json() | {"metadata": {"rev": 3}}
+    assert patched == put.json() | {"metadata": {"rev": 3}, "etag": patched["etag"]}
     body = {"metadata": {"rev": 4}, "points": blob(0, 99).tolist()}
     assert client.put(f"{ROOT}/one/shapes/{path}", json=body).json()["metadata"] == {"rev": 4}
     card = client.get(f"{ROOT}/one").json()
@@ -60,6 +60,59 @@ def test_a_shape_comes_back_as_it_was_stored(client):
     assert refusal(client.get(f"{ROOT}/one/shapes/{path}"))[0] == 404
     assert client.delete(f"{ROOT}/one").is_success
     assert "one" not in [found["name"] for found in client.get(ROOT).json()["collections"]]
+
+
+def test_a_write_can_demand_what_it_last_saw(client):
+    url, new, data = f"{ROOT}/guarded/shapes/a", {"If-None-Match": "*"}, npy_of(blob(0, 64))
+    assert client.put(url, content=data, headers={"If-Match": "*"}).status_code == 412
+    first = client.put(url, content=data, headers=new)
+    seen = {"If-Match": first.headers["etag"]}
+    assert first.json()["etag"] == seen["If-Match"]
+    assert refusal(client.put(url, content=data, headers=new))[0] == 412
+    files = [("file", (name, data)) for name in "ab"]
+    a, b = client.post(url.removesuffix("/a"), files=files, headers=new).json()["results"]
+    assert (a["error"]["status"], b["id"]) == (412, "b")
+    for kind in ("shapes", "thumbnails", "files"):
+        cached = {"If-None-Match": f"W/{seen['If-Match']}"}
+        assert client.get(url.replace("shapes", kind), headers=cached).status_code == 304
+    assert client.patch(url, json={"metadata": {"n": 1}}, headers=seen).is_success
+    assert client.patch(url, json={"metadata": {}}, headers=seen).status_code == 412
+    assert client.put(url, content=data, headers=seen).status_code == 412
+    assert client.delete(url, headers=seen).status_code == 412
+
+    same = {"if_serial": client.delete(f"{ROOT}/guarded").json()["serial"]}
+    for _ in range(2):  # gone, and then made anew
+        assert "deleted" in refusal(client.put(url, content=data, params=same))[1]
+        assert client.put(f"{ROOT}/guarded").json()["count"] == 0
+    assert client.delete(f"{ROOT}/guarded", params=same).status_code == 404
+
+
+def test_damage_is_named_and_the_rest_is_saved(client):
+    url, store = f"{ROOT}/hurt", client.app.state.library.store
+    for n, id in enumerate(["file", "record", "sample", "sound"]):
+        client.put(f"{url}/shapes/{id}", content=npy_of(blob(n, 64)))
+    keys = store.keys(store.catalogue.get("hurt"))
+    with store.database.writing() as transaction:
+        for id, name in {"file": "file", "sample": "surface"}.items():
+            change = "UPDATE blobs SET data = ? WHERE shape = ? AND name = ?"
+            transaction.run(change, [npy_of(blob(9, 64)), keys[id], name])
+        transaction.run("UPDATE shapes SET record = '{\"id\": 1' WHERE key = ?", [keys["record"]])
+
+    for path in ("files/file", "shapes/record"):
+        assert refusal(client.get(f"{url}/{path}"))[0] == 409
+    page = client.get(f"{url}/shapes").json()
+    assert (len(page["shapes"]), page["damaged"]) == (3, ["record"])
+    assert sorted(ids(client.post(f"{url}/search?id=sound"))) == ["file", "sample"]
+    damaged = client.get(f"{url}/check").json()["damaged"]
+    assert [(each["id"], each["only_file"]) for each in damaged] == [
+        ("file", True),
+        ("record", False),
+        ("sample", False),
+    ]
+    saved = client.post(f"{ROOT}/saved/import", content=client.get(f"{url}/export").content).json()
+    assert (saved["count"], saved["left_out"]) == (2, damaged)
+    assert "not kept" in refusal(client.get(f"{ROOT}/saved/files/file"))[1]
+    assert client.delete(f"{url}/shapes/record").json() == {"id": "record", "damaged": True}
 
 
 def test_a_collection_keeps_its_options(client):
@@ -96,6 +149,8 @@ def test_listing_pages_and_filters(client):
         ({"filter": '{"room": "hall"}'}, ["bottle", "lamp"]),
         ({"max_size": 500, "units": "mm"}, ["bottle"]),
         ({"prefix": "ch"}, ["chair"]),
+        ({"contains": "LE"}, ["bottle", "table"]),
+        ({"filter": '{"rank": {"ne": 2, "gt": 0}, "x": {"ne": 1}}'}, ["lamp", "table"]),
     ]:
         assert ids(client.get(f"{ROOT}/home/shapes", params=params), "shapes") == expected
 
@@ -173,6 +228,7 @@ def test_an_export_moves_a_collection_between_stores(client):
         (b"", "no export"),
         (gzip.compress(head + lines[0], 1), "1 of 4"),
         (gzip.compress(newer, 1), "Upgrade"),
+        (gzip.compress(head + lines[0].replace(b'"file":"', b'"file":"AAAA'), 1), "damaged"),
     ]:
         assert cause in refusal(client.post(f"{ROOT}/broken/import", content=body))[1]
         assert client.get(f"{ROOT}/broken").status_code == 404
@@ -189,6 +245,8 @@ def test_bad_requests_are_told_why_and_change_nothing(client):
         ("PUT", "home/shapes/", chair, 422, "empty"),
         ("PUT", "home/shapes/chair%09", chair, 422, "control"),
         ("PUT", "home/shapes/%FF", chair, 422, "UTF-8"),
+        ("PUT", 'home/shapes/chair?metadata={"a":"D%FCse"}', chair, 422, "UTF-8"),
+        ("PATCH", "home/shapes/chair", b'{"metadata": {"a": "D\xfcse"}}', 422, "not valid JSON"),
         ("GET", "home/shapes/a%00", None, 422, "control"),
         ("PUT", "home/shapes/" + "x" * 1025, chair, 422, "1,024"),
         ("PUT", "home/shapes/chair?metadata=[1]", chair, 422, "JSON object"),

@@ -4,11 +4,13 @@ import json
 import os
 import resource
 import shutil
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from clouds import blob, npy_of, stl_of
@@ -20,16 +22,16 @@ from typer.testing import CliRunner
 from anypose.model.runtime.bundle import DEFAULT_BUNDLE, PRETRAINED
 from anypose.service.cli import app
 from anypose.service.collections.library import Library
-from anypose.service.collections.store.store import Store
+from anypose.service.collections.opening import embedded_store, shared_store
 from anypose.service.errors import FullError, SetupError
 
 PARTS = "/v1/collections/parts"
 WRITER = """
 import itertools, pathlib, sys
 from entries import PIN, entry
-from anypose.service.collections.store.store import Store
+from anypose.service.collections.opening import embedded_store, shared_store
 
-store = Store.embedded(pathlib.Path(sys.argv[1]))
+store = embedded_store(pathlib.Path(sys.argv[1]))
 parts = store.catalogue.create("parts", PIN)
 for number in itertools.count(parts.count):
     store.put(parts, [entry(number, metadata={"n": number}, file=b"%d" % number * 50_000)])
@@ -46,7 +48,7 @@ def test_a_kill_loses_no_acknowledged_write(tmp_path):
             time.sleep(pause)
             writer.kill()
             acknowledged += map(int, writer.stdout)
-    with Store.embedded(tmp_path) as store:
+    with embedded_store(tmp_path) as store:
         parts = store.catalogue.get("parts")
         assert len(store.search(parts, vectors(1)[0], 1000)) == parts.count > max(acknowledged)
         for number in range(parts.count):
@@ -55,7 +57,7 @@ def test_a_kill_loses_no_acknowledged_write(tmp_path):
 
 def test_a_full_disk_refuses_the_write_and_loses_nothing(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with Store.embedded(tmp_path) as store:
+    with embedded_store(tmp_path) as store:
         parts = store.catalogue.create("parts", PIN)
         store.put(parts, [entry("a", file=b"old")])
         resource.setrlimit(resource.RLIMIT_FSIZE, (4 << 20, limits[1]))
@@ -69,11 +71,35 @@ def test_a_full_disk_refuses_the_write_and_loses_nothing(tmp_path):
         assert len(store.search(parts, vectors(1)[0], 9)) == 2
 
 
+def test_a_store_opens_on_a_full_disk_and_writes_once_there_is_room(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with embedded_store(tmp_path) as store:
+        store.put(parts := store.catalogue.create("parts", PIN), [entry("a", file=b"old")])
+    with ExitStack() as opened:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+        try:
+            store = opened.enter_context(embedded_store(tmp_path))
+            assert store.get(parts, "a", "file").blobs == {"file": b"old"}
+            with pytest.raises(FullError):
+                store.put(parts, [entry("b")])
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        store.put(parts, [entry("b")])
+    with embedded_store(tmp_path) as store:
+        assert store.catalogue.get("parts").count == 2
+
+
+def test_an_old_sqlite_is_refused_at_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(SetupError, match=r"3\.35"):
+        embedded_store(tmp_path)
+
+
 def test_a_saved_index_is_used_and_a_damaged_one_built_again(tmp_path):
     data = vectors(1500)
 
     def search_after_restart():
-        with Store.embedded(tmp_path, exact_up_to=1000) as store:
+        with embedded_store(tmp_path, exact_up_to=1000) as store:
             parts = store.catalogue.get("parts")
             loaded = store.index.has_lists(parts.space)
             store.put(parts, [entry("late", -data[0])])
@@ -82,7 +108,7 @@ def test_a_saved_index_is_used_and_a_damaged_one_built_again(tmp_path):
             assert [hit.record.id for hit in store.search(parts, -data[0], 1)] == ["late"]
             return loaded
 
-    with Store.embedded(tmp_path) as store:
+    with embedded_store(tmp_path) as store:
         store.put(store.catalogue.create("parts", PIN), list(map(entry, range(1500), data)))
     assert [search_after_restart(), search_after_restart()] == [False, True]
     (path,) = (tmp_path / "cache").iterdir()
@@ -99,7 +125,7 @@ def test_a_folder_that_cannot_serve_says_why(tmp_path):
         assert result.exit_code == 2
         return result.stderr
 
-    with Store.embedded(tmp_path):
+    with embedded_store(tmp_path):
         assert "Another service" in complaint(tmp_path)
     assert "can be written" in complaint(tmp_path / "lock" / "below a file")
     (tmp_path / "collections.sqlite").write_bytes(b"not a database" * 1000)
@@ -118,7 +144,7 @@ def test_the_password_is_in_no_error(postgres):
     )
     assert "Set ANYPOSE_API_KEY" in result.stderr
     with pytest.raises(SetupError):
-        Store.shared("mysql://a:b@127.0.0.1/c")
+        shared_store("mysql://a:b@127.0.0.1/c")
 
 
 def test_while_the_database_is_away_only_collections_wait(postgres):

@@ -86,3 +86,38 @@ def test_text_among_numbers_is_kept_and_told(read):
     sheet = read("file,mass\nnut,2\nDüse,(12.5)")
     assert sheet.fields["Düse.stl"] == {"mass": "(12.5)"}
     assert sheet.doubts == ["line 3: '(12.5)' stays text, among the numbers of 'mass'"]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "expected"),
+    [
+        ("rev", "1.1 1.10", ["1.1", "1.10"]),
+        ("CadVersion", "1.10 2", ["1.10", "2"]),
+        ("rev", "2 1.5", [2, 1.5]),
+        ("x", "+4930123 12", ["+4930123", "12"]),
+        ("part no.", "12E-3 7", ["12E-3", "7"]),
+        ("x", "1.50 2.25", [1.5, 2.25]),
+        ("x", "1.2E-03 1e-05", [0.0012, 1e-5]),
+        ("x", "+0.1 -0.2", [0.1, -0.2]),
+        ("x", "1.1 1.10", "equal '1.1'"),
+        ("x", "2 2.0", "equal '2'"),
+        ("x", "1.10 1.2", "become 1.1"),
+        ("x", "12E-3 1", "become 0.012"),
+        ("x", "+49 1", "become 49"),
+        ("x", "1.200 850", "decimal mark"),
+        ("x", "1.234 850", "decimal mark"),
+    ],
+)
+def test_no_cell_loses_what_was_typed(read, heading, cells, expected):
+    content = "file,{}\nnut,{}\nDüse,{}".format(heading, *cells.split())
+
+    def values(**options):
+        return [fields[heading] for fields in read(content, **options).fields.values()]
+
+    if isinstance(expected, list):
+        assert values() == expected
+        return
+    with pytest.raises(InputError, match=expected):
+        values()
+    assert values(text=[heading]) == cells.split()
+    assert values(number=[heading], decimal=".") == [*map(float, cells.split())]

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from entries import PIN, entry, vectors
 
+from anypose.service.collections.opening import embedded_store, shared_store
 from anypose.service.collections.store import job_queue
 from anypose.service.collections.store.filters import Filter
 from anypose.service.collections.store.records import Pin
-from anypose.service.collections.store.store import Store
 from anypose.service.errors import NotFoundError, SetupError, StaleError
 
 SECOND = Pin("second", "second", 512, {"graph": b"2"})
@@ -19,8 +19,8 @@ SECOND = Pin("second", "second", 512, {"graph": b"2"})
 @pytest.fixture(params=["embedded", "postgres"])
 def open_store(request, tmp_path):
     if request.param == "postgres":
-        return partial(Store.shared, request.getfixturevalue("postgres").new_database(), 1000)
-    return partial(Store.embedded, tmp_path, 1000)
+        return partial(shared_store, request.getfixturevalue("postgres").new_database(), 1000)
+    return partial(embedded_store, tmp_path, 1000)
 
 
 @pytest.fixture
@@ -124,6 +124,20 @@ def test_pages_follow_code_points(store, parts):
     assert [record.id for record in first.records + second.records] == ids
     assert (first.total, second.total, second.next) == (8, 8, None)
     assert [record.id for record in store.page(parts, 9, prefix="a%").records] == ["a%"]
+
+
+def test_text_is_found_within_ids_in_any_case(store, parts):
+    ids = ["a/DÜSE 2.stl", "a/du\u0308se", "b[1]*?^.\\%_", "b1", "Кронштейн"]
+    store.put(parts, [entry(id) for id in ids])
+    for text, expected in {
+        "düs": ids[:2],
+        "кРОН": ids[4:],
+        "B": ids[3:1:-1],
+        "e 2.S": ids[:1],
+    }.items():
+        assert [record.id for record in store.page(parts, 9, contains=text).records] == expected
+    for text in [*"[]*?^\\%_", ids[2]]:
+        assert [record.id for record in store.page(parts, 9, contains=text).records] == [ids[2]]
 
 
 def test_an_index_keeps_identical_shapes_and_filtered_recall(store, parts):

@@ -80,7 +80,7 @@ class Client:
         self, source: Source, top_k: int = 5, labels: Sequence[str] | None = None, **options: Any
     ) -> Body:
         """Among `labels`, if the model knows words. A (batch, n, 3) array gives `results`."""
-        return self._each("/v1/classify", source, **{"top_k": top_k, "label": labels} | options)
+        return self._each("/v1/classify", source, top_k=top_k, labels=labels, **options)
 
     def embed(self, source: Source, **options: Any) -> Body:
         """A (batch, n, 3) array gives `results`."""
@@ -290,6 +290,8 @@ class Client:
     ) -> httpx2.Response:
         sources, units = _unwrapped(sources)
         given = {name: value for name, value in options.items() if value is not None} | units
+        if len(labels := given.pop("labels", ())):
+            given["label"] = labels
         headers = {header: given.pop(name) for name, header in _HEADERS.items() if name in given}
         query = {name: _parameter(name, value) for name, value in given.items()}
         deadline = time.monotonic() + self._patience

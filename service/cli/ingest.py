@@ -45,6 +45,9 @@ def ingest(
     moved_from: Annotated[
         Path | None, typer.Option(help="Where the folder was when it was last ingested.")
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="For a new collection: one that the service has loaded.")
+    ] = None,
     again: Annotated[bool, typer.Option(help="Store the unchanged files too.")] = False,
     components: Annotated[bool, typer.Option(help="Index assemblies' components.")] = True,
     prefix: Annotated[str, typer.Option(help="Put before each id, such as `supplier/`.")] = "",
@@ -84,7 +87,7 @@ def ingest(
             sheet = read_sheet(metadata, located, encoding, decimal, text or (), number or ())
         for doubt in sheet.doubts:
             complain(f"{metadata}: {doubt}.")
-        card = _collection(client, name, reading.units, keep_files)
+        card = _collection(client, name, model, reading.units, keep_files)
         run = _Run(
             client,
             card,
@@ -166,9 +169,13 @@ def _identify(paths: list[Path], prefix: str) -> dict[str, _File]:
     return files
 
 
-def _collection(client: "Client", name: str, units: Unit | None, keep_files: bool | None) -> _Body:
-    found = [card for card in client.collections()["collections"] if card["name"] == name]
-    return found[0] if found else client.create_collection(name, units=units, keep_files=keep_files)
+def _collection(
+    client: "Client", name: str, model: str | None, units: Unit | None, keep_files: bool | None
+) -> _Body:
+    """One that is there must have the model. The other options are then for these files alone."""
+    if any(card["name"] == name for card in client.collections()["collections"]):
+        units = keep_files = None
+    return client.create_collection(name, model=model, units=units, keep_files=keep_files)
 
 
 @dataclass(frozen=True)

@@ -80,10 +80,12 @@ class Index(ABC):
         vector: np.ndarray,
         k: int,
         where: Filter,
+        exact: bool = False,
     ) -> Ranking:
         space = collection.space
         self._build_if_due(collection)
-        if collection.rows > self.exact_up_to and space.probes and self.has_lists(space):
+        large = collection.rows > self.exact_up_to
+        if large and not exact and space.probes and self.has_lists(space):
             if (few := _few_passing(transaction, collection, where)) is not None:
                 return self._rank(transaction, space, vector, few, Filter())[:k]
             # A filter thins out the candidates, and those that pass lie further off.

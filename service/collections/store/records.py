@@ -124,10 +124,6 @@ class Entry:
     components: Sequence[ComponentEntry] = ()
     outdated: bool = False  # it is as format 1 kept it
 
-    @property
-    def parts(self) -> dict[str, bytes]:
-        return self.blobs
-
 
 @response
 class Placed(TypedDict):

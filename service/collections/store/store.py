@@ -185,9 +185,6 @@ class Store:
         with self.database.reading() as transaction:
             return read_blobs(transaction, key, ["surface"]).get("surface")
 
-    def part(self, key: int, name: str) -> bytes | None:
-        return self.sample(key)
-
     def placed(self, hit: Hit) -> Placed | None:
         """Where its assembly uses the component. None for a whole shape, or one just deleted."""
         if not hit.component:
@@ -274,16 +271,19 @@ class Store:
         k: int,
         where: Filter = EVERYTHING,
         components: bool = False,
+        exact: bool = False,
     ) -> list[Hit]:
         """`vector` is a unit vector of the model of `collection.space`.
 
         With `components`, they rank among the shapes, by their own size and their assembly's
-        metadata.
+        metadata. `exact` is for a vector that is unlike the stored ones, which lists serve badly.
         """
         with self.index.searching(collection.space), self.database.reading() as transaction:
             current = self._in_same_space(transaction, collection)
             where = where.over(current, components)
-            ranking = self.index.search(transaction, current, vector.astype(np.float32), k, where)
+            ranking = self.index.search(
+                transaction, current, vector.astype(np.float32), k, where, exact
+            )
             return read_hits(transaction, dict(ranking))
 
     def hits(

@@ -59,7 +59,7 @@ class Describe(Task[Described]):
     slow: bool = False  # it is one of many, which must not hold up other requests
 
     def is_lengthy(self) -> bool:
-        return self.slow
+        return self.slow or super().is_lengthy()
 
     def run(self, workspace: Workspace) -> Described:
         shape, vectors = workspace.read(self.input), {}

@@ -44,8 +44,8 @@ def search(
 ) -> None:
     """Find the stored shapes most like a file, or words: id, score and, with --verify, verdict,
     RMSE and any component that matched."""
-    options = {"verify": verify, "candidates": candidates, "tolerance": tolerance, "filter": filter}
-    options |= {"min_size": min_size, "max_size": max_size, "text": text, **reading._asdict()}
+    options = reading._asdict() | {"filter": filter, "min_size": min_size, "max_size": max_size}
+    options |= {"verify": verify, "candidates": candidates, "tolerance": tolerance, "text": text}
     query = {"file": str(file)} if file else {"text": text}
     with connected(url) as client:
         if (file is None) == (text is None):

@@ -98,7 +98,7 @@ def ingest(
             components=components,
             replace=replace,
             again=again,
-            former=moved_from and _mark(moved_from, prefix),
+            former=_mark(moved_from, prefix) if moved_from else None,
         )
         with progress_bar("Storing") as show:
             for done, (file, outcome, body) in enumerate(run.store(files, parallel), 1):

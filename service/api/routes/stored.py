@@ -191,7 +191,8 @@ async def _putter(
     """It stores into the collection that was there when the request began, if there was one."""
     library, expected = library_of(request), expectation(request)
     found = await to_thread(library.find, name, options.if_serial)
-    given = options.of_storing() | {"serial": found and found.key, "expected": expected}
+    given = options.of_storing()
+    given |= {"serial": found and found.key, "expected": expected}
 
     def put(id: str, upload: Upload, metadata: Any) -> StoredShape:
         metadata = check_object({} if metadata is None else metadata, "metadata")

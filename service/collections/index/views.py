@@ -46,7 +46,8 @@ class ViewIndex:
                 found = np.hstack([found, np.tile([*block], (len(queries), 1))])
                 squares = np.hstack([squares, _least_squares([*block.values()], queries)])
                 best = np.argsort(squares, kind="stable")[:, :k]
-                found, squares = (np.take_along_axis(each, best, 1) for each in (found, squares))
+                found = np.take_along_axis(found, best, 1)
+                squares = np.take_along_axis(squares, best, 1)
         distances = np.sqrt(squares.clip(0)).tolist()
         return [dict(zip(*row, strict=True)) for row in zip(found.tolist(), distances, strict=True)]
 

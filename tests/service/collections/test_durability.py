@@ -1,6 +1,6 @@
 """What survives a kill, a full disk, a damaged cache, a database's crash and a change of model."""
 
-import json
+import asyncio
 import os
 import resource
 import shutil
@@ -11,6 +11,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from clouds import blob, npy_of, stl_of
@@ -19,10 +20,11 @@ from postgres import PASSWORD
 from serving import app_client, ended, refusal, running_service, wait_for
 from typer.testing import CliRunner
 
-from anypose.model.runtime.bundle import DEFAULT_BUNDLE, PRETRAINED
+from anypose.service.api.downloads import download
 from anypose.service.cli import app
 from anypose.service.collections.library import Library
 from anypose.service.collections.opening import embedded_store, shared_store
+from anypose.service.collections.store import database
 from anypose.service.errors import FullError, SetupError
 
 PARTS = "/v1/collections/parts"
@@ -36,6 +38,19 @@ parts = store.catalogue.create("parts", PIN)
 for number in itertools.count(parts.count):
     store.put(parts, [entry(number, metadata={"n": number}, file=b"%d" % number * 50_000)])
     print(number, flush=True)
+"""
+MIGRATOR = """
+import os, pathlib, sys
+from anypose.service.collections.opening import embedded_store, shared_store
+from anypose.service.collections.store.database import Transaction
+
+def run(self, statement, values=(), run=Transaction.run):
+    if statement.startswith("INSERT INTO anypose"):  # the migration's last step
+        os.kill(os.getpid(), 9)
+    return run(self, statement, values)
+
+Transaction.run, place = run, sys.argv[1]
+shared_store(place) if "://" in place else embedded_store(pathlib.Path(place))
 """
 
 
@@ -87,6 +102,44 @@ def test_a_store_opens_on_a_full_disk_and_writes_once_there_is_room(tmp_path):
         store.put(parts, [entry("b")])
     with embedded_store(tmp_path) as store:
         assert store.catalogue.get("parts").count == 2
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_kill_during_the_migration_loses_nothing(shared, tmp_path, request, monkeypatch):
+    place = request.getfixturevalue("postgres").new_database() if shared else tmp_path
+    open_store = partial(shared_store if shared else embedded_store, place)
+    with monkeypatch.context() as old:
+        old.setattr(database, "MIGRATIONS", database.MIGRATIONS[:1])
+        with open_store() as store, store.database.writing() as transaction:
+            transaction.run(
+                "INSERT INTO shapes (collection, id, size, record) VALUES (1, 'a', 1, '')"
+            )
+            transaction.run("INSERT INTO parts VALUES (1, 'surface', 0, ?)", [b"sample"])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.run([sys.executable, "-c", MIGRATOR, place], env=environment).returncode == -9
+    with open_store() as store, store.database.reading() as transaction:
+        assert store.sample(1) == b"sample"
+        assert transaction.column("SELECT shape FROM pending WHERE outdated") == [1]
+
+
+def test_a_paused_download_is_cut_off_and_gives_its_room_back():
+    room, sent = threading.Lock(), []
+
+    async def never(*_):
+        await asyncio.Event().wait()
+
+    async def send(message):
+        sent.append(message)
+        if len(sent) == 3:
+            await never()
+
+    async def paused():
+        response = await download((b"x" for _ in range(99)), room, "text/plain", {}, seconds=0.5)
+        assert room.locked()
+        await response({"type": "http"}, never, send)
+
+    asyncio.run(paused())
+    assert not room.locked() and len(sent) <= 3 and all(m.get("more_body", True) for m in sent)
 
 
 def test_an_old_sqlite_is_refused_at_the_start(tmp_path, monkeypatch):
@@ -191,19 +244,9 @@ def test_killing_a_replica_loses_no_acknowledged_write(postgres, tmp_path):
     assert PASSWORD not in (tmp_path / "log").read_text()
 
 
-@pytest.fixture
-def other_bundle(tmp_path):
-    folder = shutil.copytree(PRETRAINED / DEFAULT_BUNDLE, tmp_path / "bundle")
-    manifest = json.loads((folder / "manifest.json").read_text())
-    manifest["geometry"]["candidates"] += 500
-    (folder / "manifest.json").write_text(json.dumps(manifest))
-    return folder
-
-
 def test_a_collection_keeps_its_model_until_a_reindex_that_resumes(
     other_bundle, tmp_path, monkeypatch
 ):
-    """The other bundle has the shipped one's name, as after an upgrade."""
     chair, data_dir = stl_of("chair"), tmp_path / "data"
     with app_client(data_dir=data_dir, model=[str(other_bundle)]) as client:
         client.put(f"{PARTS}/shapes/chair", content=chair)

@@ -73,11 +73,16 @@ _TRIMESH_UNITS: dict[str, Unit] = {
 }
 
 
+def trimesh_arrays(source: Any) -> tuple[np.ndarray, np.ndarray | None, Unit | None]:
+    """A trimesh object's points, faces and unit, as they are."""
+    points, faces = _arrays_of(source.dump() if hasattr(source, "graph") else [source])
+    return points, faces, _TRIMESH_UNITS.get(source.units or "")
+
+
 def _from_trimesh(source: Any, reading: ReadOptions, is_scene: bool) -> Shape:
-    points, faces = _arrays_of(source.dump() if is_scene else [source])
-    units = _TRIMESH_UNITS.get(source.units or "", reading.units)
+    points, faces, units = trimesh_arrays(source)
     shape = formats.from_arrays(
-        points, faces, format="trimesh", units=units, viewpoint=reading.viewpoint
+        points, faces, format="trimesh", units=units or reading.units, viewpoint=reading.viewpoint
     )
     components = []
     for name, nodes in source.graph.geometry_nodes.items() if is_scene else ():

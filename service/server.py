@@ -16,9 +16,10 @@ from .api.app import create_app
 from .auth import Keys, is_loopback, key_file, required_keys
 from .collections.jobs.runner import Runner
 from .collections.library import Library
+from .collections.opening import embedded_store, shared_store
 from .collections.store.store import Store
 from .engine.engine import Engine
-from .errors import SetupError
+from .errors import FullError, SetupError
 from .settings import Settings
 
 # Seconds. A proxy must be the one that closes an idle connection, or it may send into a closed one.
@@ -72,11 +73,12 @@ def _needs_key(settings: Settings) -> bool:
 def _open_store(settings: Settings) -> AbstractContextManager[Store | None]:
     """None if no folder was asked for and the default one cannot be written."""
     if settings.database_url:
-        return Store.shared(settings.database_url)
+        return shared_store(settings.database_url)
     try:
-        return Store.embedded(settings.data_dir)
-    except OSError as error:
-        cause = f"Collections cannot be kept in {settings.data_dir}: {error.strerror}."
+        return embedded_store(settings.data_dir)
+    except (OSError, FullError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "the disk is full"
+        cause = f"Collections cannot be kept in {settings.data_dir}: {reason}."
         if "data_dir" in settings.model_fields_set:
             raise SetupError(f"{cause} Give a --data-dir that can be written.") from error
         logs.log.warning("%s Serving without them.", cause)

@@ -19,6 +19,7 @@ def sample(
 ) -> None:
     """Write generated files to try. It never replaces a file."""
     from ...model.sample_files import SAMPLE_FILES
+    from ...model.samples import SAMPLES, binary_stl, sample_mesh
 
     if listed:
         for name, each in SAMPLE_FILES.items():
@@ -30,8 +31,10 @@ def sample(
             raise InputError(f"There is no sample {unknown[0]!r}. Try: {', '.join(SAMPLE_FILES)}.")
         if len(names) > 1:
             place.mkdir(parents=True, exist_ok=True)
-        for each in (SAMPLE_FILES[name] for name in names):
-            path, data = place / each.file if place.is_dir() else place, each.data()
+        for name in names:
+            each = SAMPLE_FILES[name]
+            path = place / each.file if place.is_dir() else place
+            data = binary_stl(sample_mesh(name)) if name in SAMPLES else each.data()  # undivided
             with path.open("xb") as file:
                 file.write(data)
             print(printable(str(path)))

@@ -4,6 +4,7 @@ import multiprocessing
 import multiprocessing.forkserver
 import os
 import sys
+import tempfile
 
 if sys.platform == "win32":
     CONTEXT = multiprocessing.get_context("spawn")
@@ -12,6 +13,10 @@ else:
     CONTEXT.set_forkserver_preload([f"{__package__}.worker_process"])
     # For that process: with huge pages, a large file does not spend a third of its time in faults.
     os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+    try:
+        tempfile.gettempdir()  # where that process's socket goes
+    except FileNotFoundError:  # the disk is full, and the service must still start
+        tempfile.tempdir = "/dev/shm"
 
 
 def start(with_kernels: bool = False) -> None:

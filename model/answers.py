@@ -8,13 +8,16 @@ from typing_extensions import TypedDict
 
 from .elements import element_of, in_file_order, spread
 from .errors import InputError
+from .geometry.kernel import Doubles, Floats
 from .geometry.summary import Summary
 from .orientation import Upright, standing, upright
 from .preparation import Located
+from .render.pictures import upright_view
 from .responses import response
 from .runtime.bundle import Manifest
 from .runtime.session import Inference
 from .segmentation import Segmentation
+from .words.lexicon import Naming, unit
 
 UNFAMILIAR_BELOW = 0.5  # export centres `familiarity` on this
 
@@ -35,9 +38,9 @@ class Prediction(TypedDict):
 @response
 class Judged(Answer):
     familiarity: float
-    """0 to 1: how like the training shapes this one is."""
+    """0 to 1: how like the training shapes this one is. With words: that some label is right."""
     unfamiliar: bool
-    """It is probably of none of the model's classes."""
+    """It is probably of none of the model's classes, or of the labels given."""
 
 
 @response
@@ -89,18 +92,20 @@ class Analysis:
     summary: Summary
     views: Inference  # a row for each sampling of the shape
     located: Located | None = None  # for parts, saliency and the way up
+    look: Floats | None = None  # with words: the unit vector of its pictures
 
-    def classification(self, top_k: int = 5) -> Classification:
+    def classification(self, top_k: int = 5, naming: Naming | None = None) -> Classification:
+        """Among the network's classes, unless a `naming` by words is given."""
         if top_k < 1:
             raise InputError(f"top_k must be 1 or more, not {top_k}.")
-        scores = self._scores()
+        labels, scores, familiarity = naming or (self.manifest.labels, self._scores(), None)
         return self._answer(
             predictions=[
-                {"label": self.manifest.labels[index], "score": float(scores[index])}
+                {"label": labels[index], "score": float(scores[index])}
                 for index in (-scores).argsort(kind="stable")[:top_k].tolist()
             ],
-            **self._familiarity(),
-            **(self._saliency(self.located) if self.located else {}),
+            **self._familiarity(familiarity),
+            **(self._saliency(self.located) if self.located and not naming else {}),
         )
 
     def parts(self, category: str | None = None) -> tuple[str, Segmentation]:
@@ -134,9 +139,16 @@ class Analysis:
         transform = standing(self.located.shape, rotation).tolist()
         return self._answer(transform=transform, score=score, **self._familiarity())
 
+    def view(self) -> Doubles | None:
+        """For a picture of it standing, if the model finds the way up."""
+        return upright_view(self.upright().rotation) if self.views.ways.size else None
+
     def vector(self) -> np.ndarray:
-        total = self.views.embedding.sum(axis=0)
-        return total / np.linalg.norm(total)
+        own = unit(self.views.embedding.sum(axis=0))
+        if self.look is None:
+            return own
+        share = self.manifest.need_words().network_share
+        return np.concatenate([(1 - share) ** 0.5 * self.look, share**0.5 * own])
 
     def embedding(self) -> Embedding:
         return self._answer(embedding=self.vector().tolist())
@@ -144,8 +156,9 @@ class Analysis:
     def _scores(self) -> np.ndarray:
         return self.views.scores.sum(axis=0) / len(self.views.scores)
 
-    def _familiarity(self) -> dict[str, Any]:
-        familiarity = sum(self.views.familiarity.tolist()) / len(self.views.familiarity)
+    def _familiarity(self, familiarity: float | None = None) -> dict[str, Any]:
+        if familiarity is None:
+            familiarity = sum(self.views.familiarity.tolist()) / len(self.views.familiarity)
         return {"familiarity": familiarity, "unfamiliar": familiarity < UNFAMILIAR_BELOW}
 
     def _saliency(self, located: Located) -> dict[str, Any]:

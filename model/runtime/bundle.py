@@ -16,13 +16,16 @@ from typing_extensions import TypedDict
 from ..errors import BundleError, InputError
 from ..geometry.settings import GeometrySettings
 from ..responses import response
+from ..words.settings import HOW_TO_GET, WordsSettings
 from .records import from_json
 
 FORMAT_VERSION = 2
+WORDS_FORMAT_VERSION = 3  # so that a release that knows no words refuses only these
 MANIFEST, GRAPH, WEIGHTS = "manifest.json", "model.onnx", "weights.safetensors"
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 DEFAULT_BUNDLE = "modelnet40-compact"
 DEFAULT_SEGMENTER = "parts-compact"
+_COPY = Path("(copy)")
 _SMALL_BYTES = 64 << 20
 
 
@@ -57,8 +60,16 @@ class Manifest:
     training: dict[str, Any]
     figures: dict[str, Any]
     parts: tuple[str, ...] = ()  # "category/part", in the order of the graph's part logits
+    words: WordsSettings | None = None  # if set, the graph is only the one that finds the way up
     sha256: dict[str, str] = field(default_factory=dict)  # by file name
     format_version: int = FORMAT_VERSION
+
+    def need_words(self) -> WordsSettings:
+        if not self.words:
+            raise InputError(
+                f"The model {self.name} knows no words; they need a bundle that does. {HOW_TO_GET}"
+            )
+        return self.words
 
     def category(self, name: str | None) -> str | None:
         """The label that a user means by `name`."""
@@ -95,20 +106,17 @@ class Bundle:
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Self:
         """From a copy of its manifest and graph."""
-        folder = Path("(copy)")
-        bundle = cls(
-            folder, _parse(files.get(MANIFEST, b""), folder), {GRAPH: files.get(GRAPH, b"")}
-        )
+        bundle = cls(_COPY, _parse(files.get(MANIFEST, b""), _COPY), {GRAPH: files.get(GRAPH, b"")})
         return bundle.in_memory()
 
     @classmethod
     def write(cls, folder: Path, manifest: Manifest, files: dict[str, bytes]) -> Self:
         """Write `files` and the manifest. The bundle's other files stay as they are."""
         digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-        manifest = replace(
-            manifest, sha256=manifest.sha256 | digests, format_version=FORMAT_VERSION
-        )
-        files = files | {MANIFEST: (json.dumps(asdict(manifest), indent=2) + "\n").encode()}
+        version = WORDS_FORMAT_VERSION if manifest.words else FORMAT_VERSION
+        manifest = replace(manifest, sha256=manifest.sha256 | digests, format_version=version)
+        record = {key: value for key, value in asdict(manifest).items() if value is not None}
+        files = files | {MANIFEST: (json.dumps(record, indent=2) + "\n").encode()}
         folder.mkdir(parents=True, exist_ok=True)
         for name, data in files.items():  # a full disk must not cost the bundle that was there
             (folder / f"{name}.partial").write_bytes(data)
@@ -117,7 +125,13 @@ class Bundle:
         return cls(folder, manifest)
 
     def read(self, name: str) -> bytes:
-        """GRAPH or WEIGHTS, checked against the manifest."""
+        """One of its files, checked against the manifest."""
+        if self.folder == _COPY and name not in self.files:
+            raise BundleError(
+                f"The collection's model {self.manifest.name}, with the hash {self.hash}, is too "
+                "large to be stored with it, and is not loaded. Serve that bundle with `--model`, "
+                "or reindex the collection with a model that is loaded."
+            )
         path = self.folder / name
         try:
             data = self.files[name] if name in self.files else path.read_bytes()
@@ -162,16 +176,18 @@ class Bundle:
             key: value for key, value in asdict(manifest.geometry).items() if value is not None
         }
         facts = [manifest.sha256.get(GRAPH), manifest.labels, geometry, *manifest.parts]
+        if manifest.words:  # the towers count by their source, so another import of it will do
+            facts.append(asdict(manifest.words))
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
 def _parse(manifest: bytes, bundle: str | Path) -> Manifest:
     try:
         record = json.loads(manifest)
-        if record["format_version"] > FORMAT_VERSION:
+        if record["format_version"] > WORDS_FORMAT_VERSION:
             raise BundleError(
                 f"The bundle {bundle} has format {record['format_version']}, and this release "
-                f"reads up to {FORMAT_VERSION}. Upgrade anypose."
+                f"reads up to {WORDS_FORMAT_VERSION}. Upgrade anypose."
             )
         return from_json(Manifest, record)
     except (ValueError, KeyError, TypeError) as error:

@@ -1,4 +1,4 @@
-"""`anypose classify`, `segment`, `embed`, `orient` and `sample`. They need no server."""
+"""`anypose classify`, `segment`, `embed` and `orient`. They need no server."""
 
 import json
 import os
@@ -29,6 +29,10 @@ def classify(
     as_json: AsJson = False,
     top_k: Annotated[int, typer.Option(min=1, help="Predictions in each JSON line.")] = 5,
     explain: Annotated[bool, typer.Option(help="Add saliency to each JSON line.")] = False,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(help="A name to choose among; repeat it. The model must know words."),
+    ] = None,
     model: _Model = None,
     device: _Device = None,
     views: _Views = 1,
@@ -43,8 +47,9 @@ def classify(
         best = body["predictions"][0]
         return [best["label"], f"{best['score']:.3f}"]
 
-    task = partial(Classify, views=views, top_k=top_k, explain=explain)
-    _answer(paths, reading, "classify", model, device, task, None if as_json else fields)
+    task = partial(Classify, views=views, top_k=top_k, explain=explain, labels=tuple(label or ()))
+    ability = "words" if label else "classify"
+    _answer(paths, reading, ability, model, device, task, None if as_json else fields)
 
 
 @takes_shapes
@@ -174,19 +179,4 @@ def _answer(
     raise typer.Exit(failed)
 
 
-def sample(
-    name: Annotated[
-        Literal["chair", "table", "bottle", "lamp", "cup", "airplane"], typer.Argument()
-    ] = "chair",
-    out: Annotated[Path | None, typer.Option(help="Default: NAME.stl, here.")] = None,
-) -> None:
-    """Write a generated shape to try, as STL. It never replaces a file."""
-    from ...model.samples import binary_stl, sample_mesh
-
-    path = out or Path(f"{name}.stl")
-    with reporting_errors(), path.open("xb") as file:
-        file.write(binary_stl(sample_mesh(name)))
-    print(printable(str(path)))
-
-
-COMMANDS = (classify, segment, embed, orient, sample)
+COMMANDS = (classify, segment, embed, orient)

@@ -11,9 +11,11 @@ from ...model.geometry.summary import Summary
 from ...model.matching.surfaces.surface import lacks_detail
 from ...model.responses import response
 from ...model.shape import Unit
+from ...model.words.settings import HOW_TO_GET
 from ..engine.dispatcher import Dispatcher
 from ..engine.tasks.comparing import Compare
 from ..engine.tasks.searching import Query, ReadQuery, StoredQuery
+from ..engine.tasks.shapes import EmbedText
 from ..engine.tasks.storing import Describe
 from ..engine.upload import Stored, Upload
 from ..errors import ConflictError
@@ -51,11 +53,16 @@ class Vector:
     model: Any
 
 
+@dataclass(frozen=True)
+class Text:
+    words: str
+
+
 @retried
 def search(
     library: Library,
     name: str,
-    query: Upload | Vector | str,
+    query: Upload | Vector | Text | str,
     k: int,
     conditions: Conditions,
     verification: Verification | None,
@@ -65,6 +72,12 @@ def search(
     """A query that is a string is a stored id, which is left out of its own results."""
     collection = library.catalogue.get(name)
     answer = Results(results=[], model=collection.space.model)
+    if isinstance(query, Text):
+        if verification:
+            raise InputError("Words cannot be aligned. Send a shape, or leave `verify` out.")
+        check_model(collection, model)
+        answer["results"] = _by_words(library, collection, query, k, conditions, dispatcher)
+        return answer
     if isinstance(query, Vector):
         if verification:
             raise InputError("A vector cannot be aligned. Send the shape, or leave `verify` out.")
@@ -106,6 +119,27 @@ def comparison(
     )
     options = verification.length(units, collection), verification.allow_scale, deviations
     return Compare(moved, library.stored(collection, target), *options)
+
+
+def _by_words(
+    library: Library,
+    collection: Collection,
+    text: Text,
+    k: int,
+    conditions: Conditions,
+    dispatcher: Dispatcher,
+) -> list[Result]:
+    """Words lie far from every shape's vector, where the index's nearest lists are no guide."""
+    (bundle,) = library.models.of(collection.space).values()
+    if not bundle.manifest.words:
+        raise InputError(
+            f"The collection's model, {bundle.manifest.name}, knows no words. Reindex it with "
+            f"`model` set to a bundle that does. {HOW_TO_GET}"
+        )
+    vector = dispatcher.run(EmbedText(bundle, text.words))
+    with dispatcher.timings.stage("search"):
+        hits = library.store.search(collection, vector, k, conditions.on(collection), exact=True)
+    return [Result(**hit.answer()) for hit in hits]
 
 
 def _read(

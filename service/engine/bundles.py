@@ -22,6 +22,11 @@ class Bundles(dict[str, Bundle]):
         """The one of that name, or the first that does the task."""
         if task == "orient":  # a user's classifier may never have learnt the way up
             return self.find(name, "classify") if name else self._upright
+        if task == "words":
+            knowing = (bundle for bundle in self.values() if bundle.manifest.words)
+            bundle = (not name and next(knowing, None)) or self.find(name, "classify")
+            bundle.manifest.need_words()
+            return bundle
         able = {key: bundle for key, bundle in self.items() if task in bundle.manifest.tasks}
         if found := able.get(name or next(iter(able), "")):
             return found

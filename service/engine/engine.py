@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 from ...model.errors import InputError
+from ...model.geometry.patches import Patches
 from ...model.pipeline import Model
 from ...model.runtime.bundle import Bundle
 from ..metrics import Timings
@@ -19,6 +20,7 @@ from .tasks.shapes import Load
 from .worker import Infer, Worker
 
 _INLINE_BYTES = 256 << 10
+_MOST_PICTURES = 64  # in a batch
 
 
 class Engine:
@@ -94,7 +96,15 @@ class Engine:
     def _on_gpu(self, bundle: Bundle) -> Infer | None:
         with self._loading:
             if bundle.key not in self._batchers:
-                session = Model(bundle, "cuda").session if self.device == "cuda" else None
-                batcher = session and Batcher(session.run, self.settings.max_batch)
-                self._batchers[bundle.key] = batcher.infer if batcher else None
+                on_gpu = self.device == "cuda"
+                self._batchers[bundle.key] = (
+                    self._batched(Model(bundle, "cuda")) if on_gpu else None
+                )
             return self._batchers[bundle.key]
+
+    def _batched(self, model: Model) -> Infer:
+        patches = Batcher(model.session.run, self.settings.max_batch)
+        if not model.manifest.words:
+            return patches.infer
+        pictures = Batcher(model.image_tower.run, min(self.settings.max_batch, _MOST_PICTURES))
+        return lambda views: (patches if isinstance(views[0], Patches) else pictures).infer(views)

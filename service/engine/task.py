@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic_core import to_json
 
-from ...model.geometry.patches import Patches
+from ...model.errors import BundleError
 from ...model.limits import Limits
 from ...model.matching import Surface
 from ...model.pipeline import Model, Network
@@ -16,13 +16,14 @@ from ...model.runtime.bundle import Bundle
 from ...model.runtime.resources import Device
 from ...model.runtime.session import Inference
 from ...model.shape import Shape
+from ..errors import ConflictError
 from ..metrics import Timings
 from .upload import Input, Stored
 
 Result = TypeVar("Result")
 _Given = TypeVar("_Given", covariant=True)
 
-_HELD_SURFACES, _HELD_BYTES = 32, 2 << 20  # the second is for each one's input
+_HELD_SURFACES, _HELD_BYTES = 64, 2 << 20  # the second is for each one's input
 
 
 class Task(Generic[_Given]):
@@ -40,7 +41,8 @@ class Task(Generic[_Given]):
         return sum(each.size for each in self.inputs())
 
     def is_lengthy(self) -> bool:
-        return self.lengthy
+        bundles = (value for value in vars(self).values() if isinstance(value, Bundle))
+        return self.lengthy or any(bundle.manifest.words for bundle in bundles)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,10 @@ class Workspace:
     def run(self, task: Task[Result]) -> tuple[Result, Timings]:
         """All time that the task gives to no other stage counts as geometry."""
         self.timings, start = Timings(), perf_counter()
-        result = task.run(self)
+        try:
+            result = task.run(self)
+        except BundleError as error:  # large files are read only now
+            raise ConflictError(str(error)) from error
         self.timings["geometry"] = perf_counter() - start - sum(self.timings.values())
         return result, self.timings
 
@@ -88,19 +93,24 @@ class Workspace:
         if bundle.key not in self._models:
             model = Model(bundle, self._network(bundle))
             model.session = _Timed(model.session, self)
+            if bundle.manifest.words:
+                model.image_tower = _Timed(model.image_tower, self)
             self._models[bundle.key] = model
         return self._models[bundle.key]
 
     def _surface(self, input: Input) -> Surface:
-        if isinstance(input, Stored) and not input.file:
-            return Surface.from_bytes(input.sample)
-        return Surface.of(self.read(input))
+        if not isinstance(input, Stored):
+            return Surface.of(self.read(input))
+        # A kept file that cannot be read gives way to the sample, which knows its own error.
+        if input.file and (shape := self.read(input)).format != "sample":
+            return Surface.of(shape)
+        return Surface.from_bytes(input.sample)
 
 
 class _Timed:
     def __init__(self, network: Network, workspace: Workspace) -> None:
         self.device, self._network, self._workspace = network.device, network, workspace
 
-    def run(self, shapes: Sequence[Patches]) -> Inference:
+    def run(self, shapes: Sequence[Any]) -> Inference:
         with self._workspace.timings.stage("network"):
             return self._network.run(shapes)

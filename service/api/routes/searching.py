@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 from ....model.comparison import Compared
 from ....model.errors import InputError, LimitError
 from ...collections import searching
-from ...collections.searching import Vector
+from ...collections.searching import Text, Vector
 from ...collections.verifying import Verification
 from ...engine.upload import Upload
 from ..collection_access import collections_router, look_up
@@ -26,7 +26,7 @@ router = collections_router()
 async def search(
     request: Request, name: str, options: Annotated[schemas.SearchOptions, Query()]
 ) -> Json:
-    """The stored shapes most like a file, a stored `id`, or a JSON `vector`."""
+    """The stored shapes most like a file, a stored `id`, a JSON `vector`, or a `text`."""
     conditions, verification = options.conditions(), None
     if options.verify:
         if options.k > schemas.MAX_CANDIDATES:
@@ -36,7 +36,7 @@ async def search(
         verification = Verification(options.candidates, options.tolerance, options.allow_scale)
     async with request_context(request) as current:
         library, _ = await look_up(request, name)
-        source = await _source(request, current, options, options.id)
+        source = _text(request, options) or await _source(request, current, options, options.id)
 
         def work() -> searching.Results:
             query = _vector(source, options.model) or source
@@ -84,7 +84,15 @@ async def _source(
     return id
 
 
-def _vector(source: Upload | str, model: str | None) -> Vector | None:
+def _text(request: Request, options: schemas.SearchOptions) -> Text | None:
+    if options.text is None:
+        return None
+    if options.id or int(request.headers.get("content-length", 0)):
+        raise InputError("The request has a `text`, and also an `id` or a body. Give only one.")
+    return Text(options.text)
+
+
+def _vector(source: Upload | Text | str, model: str | None) -> Vector | None:
     """An answer of /v1/embed will do as it is."""
     if isinstance(source, Upload):
         for key in ("vector", "embedding"):

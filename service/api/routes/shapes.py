@@ -33,8 +33,7 @@ _TaskFor = Callable[[Upload, Bundle, int], Task[Any]]
 @router.post("/classify", response_model=Classification, openapi_extra=ONE_SHAPE)
 async def classify(request: Request, options: _Classify) -> Response:
     """Name the object in a point cloud or mesh, in any pose."""
-    task = partial(Classify, top_k=options.top_k, explain=options.explain)
-    return await _one(request, options, "classify", task)
+    return await _one(request, options, *_classifying(options))
 
 
 @router.post("/embed", response_model=Embedding, openapi_extra=ONE_SHAPE)
@@ -81,14 +80,19 @@ async def orient(request: Request, options: _Orient) -> Response:
 @router.post("/batch/classify", response_model=schemas.Classifications, openapi_extra=MANY_SHAPES)
 async def classify_batch(request: Request, options: _Classify) -> Json:
     """Classify many files. Results are in order, and a bad file gets its own `error`."""
-    task = partial(Classify, top_k=options.top_k, explain=options.explain)
-    return await _many(request, options, "classify", task)
+    return await _many(request, options, *_classifying(options))
 
 
 @router.post("/batch/embed", response_model=schemas.Embeddings, openapi_extra=MANY_SHAPES)
 async def embed_batch(request: Request, options: _Embed) -> Json:
     """Embed many files. Results are in order, and a bad file gets its own `error`."""
     return await _many(request, options, "embed", Embed)
+
+
+def _classifying(options: schemas.ClassifyOptions) -> tuple[str, _TaskFor]:
+    labels = tuple(options.label)
+    task = partial(Classify, top_k=options.top_k, explain=options.explain, labels=labels)
+    return "words" if labels else "classify", task
 
 
 async def _one(

@@ -25,6 +25,9 @@ class MatchOptions(BaseModel):
 class SearchOptions(FilterOptions, MatchOptions, ReadQuery):
     k: int = Field(10, ge=1, le=MAX_RESULTS, description="Results to return.")
     id: str | None = Field(None, description="Search by this stored shape, and send no body.")
+    text: str | None = Field(
+        None, description="Search by these words, and send no body. The model must know words."
+    )
     model: str | None = Field(None, description="Refuse unless the collection's model is this.")
     verify: bool = Field(False, description="Re-rank by alignment.")
     candidates: int | None = Field(

@@ -22,6 +22,9 @@ class EmbedOptions(ReadQuery):
 class ClassifyOptions(EmbedOptions):
     top_k: int = Field(5, ge=1, description="Predictions to return.")
     explain: bool = Field(False, description="Add `saliency`.")
+    label: list[str] = Field(
+        [], description="A name to choose among; repeat it. It needs a model that knows words."
+    )
 
 
 class SegmentOptions(EmbedOptions):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ....model import formats, preparation
 from ....model.answers import Classification, Embedding, Orientation, Parts
 from ....model.orientation import SAMPLINGS
@@ -26,6 +28,9 @@ class Load(Task[int]):
 
     model: Bundle
 
+    def is_lengthy(self) -> bool:
+        return False
+
     def run(self, workspace: Workspace) -> int:
         formats.warm_up()
         return workspace.model(self.model).width
@@ -38,10 +43,11 @@ class Classify(Task[Classification]):
     views: int = 1
     top_k: int = 5
     explain: bool = False
+    labels: tuple[str, ...] = ()
 
     def run(self, workspace: Workspace) -> Classification:
         model, shape = workspace.model(self.model), workspace.read(self.input)
-        return model.classify(shape, self.top_k, self.explain, views=self.views)
+        return model.classify(shape, self.top_k, self.explain, self.labels, views=self.views)
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,19 @@ class Embed(Task[Embedding]):
 
     def run(self, workspace: Workspace) -> Embedding:
         return workspace.model(self.model).embed(workspace.read(self.input), views=self.views)
+
+
+@dataclass(frozen=True)
+class EmbedText(Task[np.ndarray]):
+    model: Bundle
+    text: str
+
+    def is_lengthy(self) -> bool:
+        """So that a search does not wait behind shapes that are being stored."""
+        return False
+
+    def run(self, workspace: Workspace) -> np.ndarray:
+        return workspace.model(self.model).embed_text(self.text)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Importing a model of pictures and words as a bundle."""

@@ -1,14 +1,14 @@
 """Comparing and finding duplicates in process: `anypose.model.compare` and `find_duplicates`."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal, NotRequired, get_args
 
 from . import matching
-from .assemblies import Changes, compare_components
+from .assemblies import Changes, compare_components, find_components, labels
 from .errors import InputError
 from .folders import files_in, is_shape
 from .limits import Limits
@@ -110,22 +110,28 @@ def find_duplicates(
     tolerance: float | str | None = None,
     units: Unit | None = None,
     allow_scale: bool = True,
+    components: bool = False,
 ) -> list[Group]:
     """The groups that `anypose duplicates --json` prints, found on all cores.
 
     The shapes are a folder, a mapping from names, or a list of paths or of other sources, which
-    are named by their places in it.
+    are named by their places in it. With `components`, those of assemblies take part too.
     """
-    sources, criteria = named(shapes), Criteria(tolerance, units or "mm", allow_scale)
+    sources, criteria = dict(named(shapes)), Criteria(tolerance, units or "mm", allow_scale)
 
-    @lru_cache(_HELD)
-    def surface(name: str) -> Surface:
+    def of_shape(derive: Callable[[Shape], Any], name: str) -> Any:
         try:
-            return Surface.of(as_shape(sources[name], units=units))
+            return derive(as_shape(sources[name], units=units))
         except InputError as error:
             raise type(error)(f"In {name}: {error}") from error
 
+    surface = lru_cache(_HELD)(partial(of_shape, Surface.of))
     with ThreadPoolExecutor(cpu_count()) as pool:
+        wholes = list(sources) if components else []
+        found = pool.map(partial(of_shape, partial(find_components, limits=Limits())), wholes)
+        for name, items in zip(wholes, found, strict=True):
+            names = labels(name, (item.name for item in items), sources)
+            sources.update(zip(names, (item.shape for item in items), strict=True))
 
         def judge_all(pairs: list[tuple[str, str]]) -> Iterator[Outcome]:
             return pool.map(lambda pair: judge(surface(pair[0]), surface(pair[1]), criteria), pairs)

@@ -1,21 +1,19 @@
 """Bills of materials as CSV."""
 
-import csv
-import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ..model.assemblies import Bill
-from .reports import as_text
+from .reports import as_text, spreadsheet
 
 
 def bills_as_csv(bills: Mapping[str, Bill]) -> str:
     """A row for each component of each file."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(("file", "name", "count", "size", "units", "faces", "other_names"))
+    rows: list[Sequence[object]] = [
+        ("file", "name", "count", "size", "units", "faces", "other_names")
+    ]
     for file, bill in bills.items():
         for entry in bill["components"]:
             figures = entry["count"], f"{entry['size']:.6g}", bill["shape"]["units"], entry["faces"]
             others = " | ".join(entry["other_names"])
-            writer.writerow([as_text(file), as_text(entry["name"]), *figures, as_text(others)])
-    return text.getvalue()
+            rows.append([as_text(file), as_text(entry["name"]), *figures, as_text(others)])
+    return spreadsheet(rows)

@@ -1,6 +1,6 @@
 """The bill of materials: a shape's distinct components, and where each stands."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count
 
@@ -90,13 +90,13 @@ def bill_of_materials(shape: Shape, limits: Limits) -> tuple[Bill, list[Item]]:
     return Bill(shape=summary, components=[item.answer() for item in items]), items
 
 
-def labels(names: Iterable[str]) -> list[str]:
-    """The names made unique, as `nut` and `nut (2)`."""
-    taken: dict[str, None] = {}
+def labels(assembly: str, names: Iterable[str], taken: Container[str]) -> list[str]:
+    """Names for components among whole shapes, such as `pump.step#nut` and `pump.step#nut (2)`."""
+    made: dict[str, None] = {}
     for name in names:
-        numbered = (f"{name} ({number})" for number in count(2))
-        taken[next(each for each in chain([name], numbered) if each not in taken)] = None
-    return list(taken)
+        choices = (f"{assembly}#{name}" + f" ({number})" * (number > 1) for number in count(1))
+        made[next(each for each in choices if each not in made and each not in taken)] = None
+    return list(made)
 
 
 def _itemise(components: list[Component], whole: Shape, limits: Limits) -> list[Item]:

@@ -138,6 +138,9 @@ def duplicates(
     ] = None,
     units: _Units = None,
     allow_scale: _AllowScale = True,
+    components: Annotated[
+        bool, typer.Option("--components", help="Assemblies' components take part, as FILE#NAME.")
+    ] = False,
     csv: Annotated[Path | None, typer.Option(help="Also write the groups here.")] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page with pictures here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON line for each group.")] = False,
@@ -158,6 +161,9 @@ def duplicates(
             raise InputError(f"{folder} is not a folder. Name the folder that holds the parts.")
         outputs.check(csv, html)
         with closing(PartFolder(folder, units, dispatcher.engine.limits)) as parts:
+            if components:
+                with progress_bar("Finding components") as progress:
+                    parts.add_components(dispatcher, progress)
             with progress_bar("Comparing") as progress:
                 groups, count = find_duplicates(dispatcher, parts, criteria, progress)
             lines = map(json.dumps, groups)

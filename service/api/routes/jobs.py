@@ -15,7 +15,8 @@ from ..openapi import answers
 from ..request_context import request_context
 from ..responses import Json
 from ..schemas import collections as schemas
-from ..schemas.searching import MatchOptions, ReportOptions
+from ..schemas.components import DuplicatesOptions
+from ..schemas.searching import ReportOptions
 from .comparing import REPORT_POLICY
 
 router = collections_router()
@@ -25,7 +26,7 @@ _MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "html": "text/htm
 
 @router.post("/{name}/duplicates", response_model=JobCard, status_code=202)
 async def find_duplicates(
-    request: Request, name: str, options: Annotated[MatchOptions, Query()]
+    request: Request, name: str, options: Annotated[DuplicatesOptions, Query()]
 ) -> Json:
     """Start a job that groups the same, mirrored and scaled shapes."""
     library = library_of(request)

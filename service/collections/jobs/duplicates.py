@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from typing_extensions import TypedDict
 
+from ....model.assemblies import labels
 from ....model.errors import InputError
 from ....model.matching.duplicates.descriptors import METHOD
 from ....model.matching.duplicates.grouping import Criteria, Group, names_in
@@ -43,7 +44,11 @@ def run(library: Library, job: Job, progress: Callable[[int, int], object]) -> b
     """It covers the shapes that are there when it begins."""
     store, dispatcher = library.store, Dispatcher(library.engine, background=True)
     collection = store.catalogue.by_key(job.collection)
-    rows, criteria = store.keys(collection), Criteria(units=collection.units or "mm", **job.options)
+    options = {name: value for name, value in job.options.items() if name != "components"}
+    rows, criteria = (
+        _rows(store, collection, job),
+        Criteria(units=collection.units or "mm", **options),
+    )
     with _Notes(store.database, collection) as notes:
         shapes = _Shapes(library, collection, rows, notes)
         groups, count = find_duplicates(dispatcher, shapes, criteria, progress)
@@ -73,14 +78,14 @@ def report(
     if format == "csv":
         return reports.as_csv(body["groups"])
     draw = pictures(
-        dispatcher, partial(_sample, store, store.keys(collection)), reports.PICTURE_SIZE
+        dispatcher, partial(_sample, store, _rows(store, collection, job)), reports.PICTURE_SIZE
     )
     return reports.as_html(body["groups"], body["shapes"], draw, collection.name or "")
 
 
 def _still_true(store: Store, collection: Collection, job: Job, found: Any) -> Duplicates:
     """Without the shapes that have changed, or the last copy of a part could look like a spare."""
-    rows = store.keys(collection)
+    rows = _rows(store, collection, job)
 
     def is_unchanged(id: str) -> bool:
         if "keys" not in found:  # from a store of format 1
@@ -96,6 +101,16 @@ def _still_true(store: Store, collection: Collection, job: Job, found: Any) -> D
     before, now = (sum(len(g["members"]) for g in each) for each in (found["groups"], groups))
     groups.sort(key=lambda group: -len(group["members"]))
     return Duplicates(job=job.id, shapes=found["shapes"], groups=groups, outdated=before - now)
+
+
+def _rows(store: Store, collection: Collection, job: Job) -> dict[str, int]:
+    """The keys, by name, of what the job looks at."""
+    rows = store.keys(collection)
+    if job.options.get("components"):
+        for id, components in store.components(collection).items():
+            names = labels(id, (each.name for each in components.values()), rows)
+            rows.update(zip(names, components, strict=True))
+    return rows
 
 
 def _sample(store: Store, rows: dict[str, int], id: str) -> Stored | InputError:

@@ -101,4 +101,9 @@ def test_a_single_part_has_no_changes():
 
 
 def test_labels_are_unique():
-    assert labels(["a", "a (2)", "a", "b", "a"]) == ["a", "a (2)", "a (3)", "b", "a (4)"]
+    assert labels("f", ["a", "a (2)", "a", "b"], {"f#b"}) == [
+        "f#a",
+        "f#a (2)",
+        "f#a (3)",
+        "f#b (2)",
+    ]

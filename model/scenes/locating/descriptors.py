@@ -23,10 +23,11 @@ _UNIT_GUESSES = np.log([1, 1e3, 1e-3])
 
 
 def describe_views(surface: Surface) -> Floats:
-    """(views, VIEW_WIDTH): what a stored shape looks like from all round."""
+    """(views, VIEW_WIDTH): what a stored shape looks like from each side, and as a whole."""
     size = surface.size * conversion(surface.units, "mm")
     seen = [points * size for points, _ in all_views(surface) if len(points) >= _LEAST_POINTS]
-    return np.array([_describe(points) for points in seen or [surface.points * size]], np.float32)
+    whole = surface.skin.samples[: surface.skin.even] * size
+    return np.array([_describe(points) for points in [*seen, whole]], np.float32)
 
 
 def describe_query(points: Doubles, units: Unit | None) -> Floats:

@@ -15,7 +15,7 @@ _DISCS = 3000  # of a cloud
 _CORNERS = np.radians([0, 120, 240])
 
 
-def all_views(surface: Surface) -> list[tuple[Doubles, Doubles]]:
+def all_views(surface: Surface, count: int = VIEW_COUNT) -> list[tuple[Doubles, Doubles]]:
     """The points that each view sees, and their normals, which face it. In the surface's frame."""
     if surface.faces is None:
         centres, normals, vertices = _as_triangles(surface)
@@ -27,12 +27,12 @@ def all_views(surface: Surface) -> list[tuple[Doubles, Doubles]]:
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-300
     camera = Camera.centred(_PIXELS, _PIXELS, 0.98 * _DISTANCE)
     rays, views = camera.points(np.ones((_PIXELS, _PIXELS))).reshape(-1, 3), []
-    for eye in _DISTANCE * _directions(VIEW_COUNT):
+    for eye in _DISTANCE * _directions(count):
         pose = look_at(eye, (0, 0, 0), (0.3, 0.5, 0.8))
-        depth, seen = (image.ravel() for image in render(moved(vertices, pose), faces, camera))
+        depth, seen = render(moved(vertices, pose), faces, camera)
         pixels = np.flatnonzero(seen >= 0)
-        hit, along = seen[pixels], rays[pixels] @ pose[:3, :3]
-        points = eye + along * depth[pixels, None] if centres is None else centres[hit]
+        hit, along = seen.take(pixels), rays[pixels] @ pose[:3, :3]
+        points = eye + along * depth.take(pixels)[:, None] if centres is None else centres[hit]
         cosines = np.einsum("ij,ij->i", normals[hit], along)
         read = np.abs(cosines) > _GRAZING
         views.append((points[read], (normals[hit] * -np.sign(cosines)[:, None])[read]))

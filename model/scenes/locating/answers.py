@@ -1,0 +1,114 @@
+"""From a scene and stored samples to the answer that the route, the command and Python give."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+
+from typing_extensions import TypedDict
+
+from ...errors import InputError
+from ...geometry.summary import Summary
+from ...matching import Surface
+from ...matching.surfaces.vectors import inverse
+from ...responses import response
+from ...runtime.resources import cpu_count
+from ...shape import Unit
+from .scene import Scene
+from .search import LIKELY, choose, search
+from .templates import Template
+from .units import scales
+
+HELD_MODELS = 64
+_NAMED = 5  # models in a note
+
+
+@response
+class Instance(TypedDict):
+    id: str
+    score: float
+    """The probability that this model is there, in this pose."""
+    transform: list[list[float]]
+    """4 x 4, rows first, from the model's coordinates to the scan's. It includes `scale`."""
+    scale: float
+    """The scan's units for each of the model's."""
+    scan_units: Unit | None
+    """As the scan states, or as was assumed."""
+    model_units: Unit | None
+    """As the model states, or as was assumed."""
+    visible: float | None
+    """The share of its side towards the sensor that the sensor saw. Null without a viewpoint."""
+    rmse: float
+    """Of the scan's points that it explains, in the scan's units."""
+
+
+@response
+class Instances(TypedDict):
+    instances: list[Instance]
+    """Best first. No two explain the same piece of the scan."""
+    searched: int
+    """How many models were looked for."""
+    notes: list[str]
+    """What kept a model from being looked for, or made the search less sure."""
+    viewpoint: list[float] | None
+    """Where the sensor was taken to stand."""
+    shape: Summary
+
+
+def check_min_score(min_score: float) -> None:
+    if not 0 <= min_score <= 1:
+        raise InputError(f"min_score must be from 0 to 1, not {min_score}.")
+
+
+def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIKELY) -> Instances:
+    """`samples` are the models by id, as `Surface.to_bytes` gives them."""
+    eye = None if scene.viewpoint is None else scene.viewpoint.tolist()
+    answer = Instances(instances=[], searched=0, notes=[], viewpoint=eye, shape=scene.summary)
+    if not scene.foreground.objects.any():
+        answer["notes"].append("The scan shows no object, only a table, a floor or walls.")
+        return answer
+    if eye is None:
+        answer["notes"].append(
+            "The scan has no viewpoint, so poses were not checked against what a sensor would "
+            "have seen. If it is a single view, give `viewpoint`."
+        )
+    surfaces = {id: Surface.from_bytes(sample) for id, sample in samples.items()}
+    scaled = dict(zip(surfaces, scales(scene, [*surfaces.values()]), strict=True))
+    fitting = {id: scale for id, scale in scaled.items() if scale}
+    with ThreadPoolExecutor(cpu_count()) as threads:
+        made = zip(fitting, threads.map(template_of, map(samples.get, fitting)), strict=True)
+        templates = {id: template for id, template in made if template}
+    if left_out := [id for id in samples if id not in templates]:
+        answer["notes"].append(_too_small_or_large(left_out))
+    ids = [*templates]
+    sizes = [surfaces[id].size * fitting[id].factor for id in ids]
+    answer["searched"] = len(ids)
+    pool = search(scene, [*zip(templates.values(), sizes, strict=True)])
+    for model, score, (pose, _, evidence) in choose(pool, len(scene.foreground.objects)):
+        id = ids[model]
+        transform = inverse(pose) @ inverse(surfaces[id].placement)
+        transform[3] = 0, 0, 0, 1
+        found = Instance(
+            id=id,
+            score=score,
+            transform=transform.tolist(),
+            scale=fitting[id].factor,
+            scan_units=fitting[id].scan_units,
+            model_units=fitting[id].model_units,
+            visible=None if scene.blind else evidence.visible,
+            rmse=evidence.rmse * sizes[model],
+        )
+        answer["instances"] += [found] * (score >= min_score)
+    return answer
+
+
+@lru_cache(HELD_MODELS)
+def template_of(sample: bytes) -> Template | None:
+    return Template.of(Surface.from_bytes(sample))
+
+
+def _too_small_or_large(ids: list[str]) -> str:
+    more = f" and {len(ids) - _NAMED} more" if len(ids) > _NAMED else ""
+    return (
+        f"Not looked for, as too small or too large to show in this scan: {', '.join(ids[:_NAMED])}"
+        f"{more}. Where a file states no unit and is not in millimetres or metres, give `units`."
+    )

@@ -15,6 +15,7 @@ _MODULES = {
     "compare": ".comparison",
     "components": ".assemblies",
     "detect": ".scenes.detection",
+    "locate": ".scenes.locating.api",
     "find_duplicates": ".comparison",
 }
 

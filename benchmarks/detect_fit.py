@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 
 from anypose.model.geometry.surface import sample_surface, triangle_areas
 from anypose.model.matching.surfaces.vectors import moved
@@ -21,7 +22,7 @@ from anypose.model.shape import Shape
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulator import photograph, pile, simulate
-from things import furniture, household, slab
+from things import furniture, hollow, household, slab
 
 FIRST_SEED = 10_000  # measures use lower ones
 
@@ -64,6 +65,24 @@ def close_up(meshes, rng, noise):
     return photograph(meshes, poses, [table], look_at(eye, (0, 0, 0.08)), rng, 480, noise)
 
 
+def screened(seed):
+    """Something wide or hollow behind something tall, which hides its middle."""
+    rng, things = np.random.default_rng(seed), household(8, seed)
+    things.sort(key=lambda mesh: np.ptp(mesh.points[:, 2]) / np.ptp(mesh.points[:, 0]))
+    wide = things[rng.integers(3)] if seed % 3 else hollow(rng)
+    meshes, poses, y = [wide, things[-1], things[4]], np.tile(np.eye(4), (3, 1, 1)), 0
+    for mesh, pose, x in zip(meshes, poses, [0, rng.normal(0, 0.012), 0.25], strict=True):
+        pose[:3, :3] = Rotation.from_euler("z", rng.normal(0, 0.2)).as_matrix()
+        points = moved(mesh.points, pose)
+        low, high = points.min(axis=0), points.max(axis=0)
+        pose[:3, 3] = x - (low[0] + high[0]) / 2, y - high[1], -low[2]
+        y = 0 if y else low[1] - high[1] - rng.uniform(0, 0.04)
+    eye = (rng.normal(0, 0.03) if seed % 3 else 0.5, -rng.uniform(0.55, 0.9), rng.uniform(0.3, 0.7))
+    table, view = slab((-0.6, -0.6, 0), (0.6, 0.6, 0)), look_at(eye, (0, -0.1, 0.05))
+    frame = photograph(meshes, poses, [table], view, rng, 480, rng.uniform(0.5, 1.3))
+    return replace(Shape.cloud(frame.points, "npy"), viewpoint=np.zeros(3)), frame.labels
+
+
 def lay_tables(meshes, poses, rng):
     """Stand a few things on each piece of furniture that has a wide, flat top."""
     for mesh, pose in list(zip(meshes, poses, strict=True)):
@@ -96,9 +115,9 @@ def all_round(meshes, poses, rng):
     return Shape.cloud(np.concatenate(clouds) + noise, "npy"), labels
 
 
-def lesson(seed):
+def lesson(make, seed):
     """A scene's cues, and how many points of each true object each patch holds."""
-    shape, labels = scene(seed)
+    shape, labels = make(seed)
     if seed % 13 == 0:  # a crop, with nothing to stand on
         own = labels == np.bincount(labels[labels >= 0]).argmax() if seed % 2 else labels >= 0
         shape, labels = replace(shape, points=shape.points[own]), labels[own]
@@ -163,11 +182,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", type=int, default=700)
     seeds = range(FIRST_SEED, FIRST_SEED + parser.parse_args().scenes)
-    lessons, rng = [*filter(None, map(lesson, seeds))], np.random.default_rng(0)
+    lessons = [lesson(scene, seed) for seed in seeds] + [lesson(screened, s) for s in seeds[::4]]
+    lessons, rng = [*filter(None, lessons)], np.random.default_rng(0)
     # First the truth leads the merging. Then the network does, and meets its own mistakes.
     rows = examples(lessons[::3], None, rng)
     rows = np.concatenate([rows, examples(lessons, fit(rows, 1500), rng)])
-    np.savez(splitting.WEIGHTS, *fit(rows, 10_000))
+    np.savez(splitting.WEIGHTS, *fit(rows, 14_000))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,11 @@ def furniture(count, seed=0):
     return [_joined(kind(rng)) for kind in rng.choice(kinds, count, p=odds)]
 
 
+def hollow(rng):
+    """A mug or a pot, up to a saucepan's size."""
+    return _changed(_joined(_mug(rng)), rng.uniform(1, 1.3))
+
+
 def slab(corner, opposite):
     box = trimesh.creation.box()
     return Shape.mesh(corner + (box.vertices + 0.5) * np.subtract(opposite, corner), box.faces, "")

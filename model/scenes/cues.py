@@ -179,7 +179,8 @@ def _nearby(pieces: Pieces) -> list[np.ndarray]:
             k = min(_NEAREST if least else 3, len(rows))
             distances, nearest = KDTree(pieces.centres[rows]).query(pieces.centres[asking], k)
             ends = np.array([asking.repeat(k), rows[nearest.ravel()]])
-            found.append(ends[:, distances.ravel() < 2.5 * pieces.radii[ends].sum(axis=0)])
+            reach = (3.5 if least else 2.5) * pieces.radii[ends].sum(axis=0)
+            found.append(ends[:, distances.ravel() < reach])
     return found
 
 

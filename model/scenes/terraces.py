@@ -4,7 +4,7 @@ import numpy as np
 
 from ..geometry.kernel import Doubles
 from .patches import Surface, local_surface
-from .sight import hidden_from
+from .sight import facing, hidden_from
 
 _OVERLAP = 0.07  # the share of points that lie behind their neighbours, where there are terraces
 _SQUASH = 4  # how much ranges are compressed, so that neighbours are found across steps
@@ -15,7 +15,9 @@ def level_terraces(surface: Surface, counts: Doubles, eye: Doubles) -> Doubles |
     rays = surface.points - eye
     ranges = np.sqrt(np.einsum("ij,ij->i", rays, rays))
     inwards = np.argsort(-ranges)
-    excess = np.cumsum(hidden_from(eye, surface.points, surface.spacing)[0, inwards] - _OVERLAP)
+    square = np.abs(facing(eye, surface.points, surface.normals)) > 0.7  # a slope overlaps too
+    overlapping = hidden_from(eye, surface.points, surface.spacing)[0] & square
+    excess = np.cumsum(overlapping[inwards] - _OVERLAP)
     if excess.max() < max(0.002 * len(rays), 20):
         return None
     far = inwards[: excess.argmax()]

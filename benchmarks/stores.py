@@ -4,6 +4,7 @@
     python benchmarks/stores.py bolts             # needs the same
     python benchmarks/stores.py scale DATA        # a folder of HDF5 clouds, at any depth
     python benchmarks/stores.py scale DATA --count 100000 --postgres
+    python benchmarks/stores.py views             # also with --postgres
     python benchmarks/stores.py kills
     python benchmarks/stores.py replicas
 
@@ -34,18 +35,26 @@ import httpx2
 import numpy as np
 import typer
 from clouds import blob, npy_of
+from entries import PIN
+from entries import entry as made_up
 from postgres import running_postgres
 from serving import app_client, running_service, wait_for
 
 from anypose.model import load
 from anypose.model.pipeline import Model
 from anypose.model.samples import binary_stl
+from anypose.model.scenes.locating.descriptors import VIEW_WIDTH
+from anypose.model.scenes.locating.views import VIEW_COUNT
 from anypose.model.shape import Shape
+from anypose.service.collections.index.views import ViewIndex
 from anypose.service.collections.opening import embedded_store, shared_store
 from anypose.service.collections.store.filters import Filter
 from anypose.service.collections.store.records import Entry, File, Record
 from anypose.service.collections.store.store import Store
 from anypose.service.collections.stored_models import pin_of
+from anypose.service.engine.dispatcher import Dispatcher
+from anypose.service.engine.engine import Engine
+from anypose.service.settings import Settings
 
 PARTS = "/v1/collections/parts"
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, help=__doc__)
@@ -185,7 +194,9 @@ def multiplied(real: np.ndarray, count: int) -> np.ndarray:
 def scale(data: Path, count: int = 1_000_000, postgres: bool = False, queries: int = 300) -> None:
     """Recall, speed and memory. The queries are real shapes that no stored vector was made from."""
     model = load(device="cpu")
-    real, pin, summary = embeddings(model, data), pin_of(model), model.embed(blob(0))["shape"]
+    real, summary = embeddings(model, data), model.embed(blob(0))["shape"]
+    with Engine(Settings(device="cpu", workers=1)) as engine:
+        pin = pin_of(Dispatcher(engine), model.bundle)
     asked, vectors = real[:queries], multiplied(real[queries:], count)
     report("Vectors", f"{count:,} of width {pin.width}, from {len(real) - queries:,} real ones")
     ranks = RNG.permutation(count)
@@ -260,6 +271,28 @@ def scale(data: Path, count: int = 1_000_000, postgres: bool = False, queries: i
         report("A durable write of a vector", milliseconds(spans))
         back = twins & {hit.record.id for hit in store.search(parts, asked[0], 200)}
         report("Identical shapes found", f"{len(back)} of 200", "all", back == twins)
+
+
+@app.command()
+def views(count: int = 5000, postgres: bool = False) -> None:
+    """The nearest 32 shapes by partial views. It is exact, so made-up vectors take as long."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        url = stack.enter_context(running_postgres()).new_database() if postgres else None
+        store = stack.enter_context(shared_store(url) if url else embedded_store(folder))
+        parts, index = store.catalogue.create("parts", PIN), ViewIndex(1)
+        store.put(parts, [*map(made_up, range(count))])
+        keys = store.keys(parts).values()
+        store.backlog.add_views(parts, {k: RNG.random((VIEW_COUNT, VIEW_WIDTH)) for k in keys}, 1)
+
+        def search(rows: int) -> None:
+            with store.database.reading() as transaction:
+                index.search(transaction, parts, RNG.random((rows, VIEW_WIDTH)), 32, Filter())
+
+        for title, rows, repeats in [("first", 3, 1), ("3 views", 3, 9), ("30 views", 30, 9)]:
+            spans = [timed(search, rows, clock=time.perf_counter)[1] for _ in range(repeats)]
+            met = statistics.median(spans) < 0.5
+            report(f"Among {count:,}, by the clock: {title}", milliseconds(spans), "0.5 s", met)
 
 
 def write_until_refused(client: httpx2.Client, tag: str, acknowledged: dict[str, str]) -> None:

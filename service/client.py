@@ -357,10 +357,9 @@ def _unwrapped(sources: Sequence[tuple[str, Source]]) -> tuple[list[tuple[str, S
     for field, source in sources:
         if trimesh and isinstance(source, trimesh.Geometry):
             from ..model.shape import conversion
-            from ..model.sources import as_shape
+            from ..model.sources import trimesh_arrays
 
-            shape = as_shape(source)
-            points, faces, own = shape.points, shape.faces, shape.units
+            points, faces, own = trimesh_arrays(source)
             units, file = units or own, io.BytesIO()
             mesh: Body = {} if faces is None else {"faces": faces}
             np.savez(file, points=points * conversion(own, units), **mesh)

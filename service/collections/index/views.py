@@ -61,7 +61,7 @@ class ViewIndex:
         block = {key: held.get(key, b"") for key in keys}
         if missing := [key for key, data in block.items() if not data]:
             query = f"SELECT shape, vectors FROM views WHERE shape IN {among(missing)}"
-            block |= (read := dict(transaction.rows(query)))
+            block |= (read := dict(transaction.blobs(query)))
             with self._lock:
                 if len(self._held) < HELD:
                     self._held |= read

@@ -24,6 +24,11 @@ class Transaction:
         """The cursor, to go through or to ask for `rowcount`."""
         return self._connection.execute(self._marked(statement), values)
 
+    def blobs(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
+        """As `rows`. PostgreSQL would otherwise send bytes as text."""
+        options = {} if self._mark == "?" else {"binary": True}
+        return self._connection.execute(self._marked(statement), values, **options).fetchall()
+
     def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
         self._connection.cursor().executemany(self._marked(statement), rows)
 

@@ -2,17 +2,15 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from ...errors import DamagedError, StaleError
 from ..checks import check_text
-from ..index.inverted_lists import EXACT_UP_TO, Index
 from .backlog import Backlog
 from .catalogue import Catalogue, retried
 from .database import Database, Transaction, among
@@ -38,6 +36,30 @@ from .rows import (
 )
 
 
+class VectorIndex(Protocol):
+    """What a store needs of the package `index`."""
+
+    def searching(self, space: Space) -> AbstractContextManager[Any]: ...
+
+    def search(
+        self,
+        transaction: Transaction,
+        collection: Collection,
+        vector: np.ndarray,
+        k: int,
+        where: Filter,
+        exact: bool,
+    ) -> list[tuple[int, float]]: ...
+
+    def read(
+        self, transaction: Transaction, space: Space, test: str
+    ) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def forget_all_but(self, spaces: set[int]) -> None: ...
+
+    def close(self) -> None: ...
+
+
 class Upgrade(NamedTuple):
     """What a shape of format 1 gains."""
 
@@ -57,7 +79,7 @@ class Page:
 class Store:
     """A write has reached the disk when its method returns, and the next search sees it."""
 
-    def __init__(self, database: Database, index: Index) -> None:
+    def __init__(self, database: Database, index: VectorIndex) -> None:
         self.database, self.index = database, index
         self.catalogue, self.jobs = Catalogue(database), Jobs(database)
         self.backlog = Backlog(database, self.catalogue)
@@ -66,22 +88,6 @@ class Store:
         except BaseException:
             database.close()
             raise
-
-    @classmethod
-    def embedded(cls, folder: Path, exact_up_to: int = EXACT_UP_TO) -> Self:
-        from ..index.faiss_index import FaissIndex
-        from .sqlite import Sqlite
-
-        database = Sqlite(folder)
-        return cls(database, FaissIndex(database, exact_up_to))
-
-    @classmethod
-    def shared(cls, url: str, exact_up_to: int = EXACT_UP_TO) -> Self:
-        from ..index.pgvector_index import PgvectorIndex
-        from .postgres import Postgres
-
-        database = Postgres(url)
-        return cls(database, PgvectorIndex(database, exact_up_to))
 
     def check(self) -> None:
         """Raise unless the database answers."""
@@ -333,7 +339,7 @@ class Store:
     def _contents(
         self, transaction: Transaction, space: Space, key: int, id: str, blobs: Sequence[str]
     ) -> tuple[dict[str, np.ndarray], dict[str, bytes]]:
-        _, vectors = self.index.read(transaction, space, "shape = ?", [key])
+        _, vectors = self.index.read(transaction, space, f"shape = {key}")
         if not len(vectors):
             raise damaged(id, "vector")
         return {space.hash: vectors[0]}, read_blobs(transaction, key, blobs)

@@ -64,12 +64,13 @@ class Describe(Task[Described]):
     def run(self, workspace: Workspace) -> Described:
         shape, vectors = workspace.read(self.input), {}
         for hash, bundle in self.models.items():
-            analysis = workspace.model(bundle).analyse(shape)
+            analysis = workspace.model(bundle).analyse(shape, whole=self.to_store)
             vectors[hash] = analysis.vector()
         surface = Surface.of(shape) if self.to_store or self.to_compare else None
         if not (surface and self.to_store):
             return Described(analysis.summary, vectors, surface, {})
-        blobs = {"surface": surface.to_bytes(), "thumbnail": picture(surface.shape())}
+        thumbnail = picture(surface.shape(), view=analysis.view())
+        blobs = {"surface": surface.to_bytes(), "thumbnail": thumbnail}
         assembly = _assembly(shape, workspace.limits) if self.components else Assembly()
         return Described(analysis.summary, vectors, None, blobs, assembly)
 

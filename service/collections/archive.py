@@ -73,7 +73,7 @@ class _Shape(_Line):
     warning: str | None = None
     read_options: dict[Literal["intrinsics", "depth_unit", "viewpoint"], float | list[float]] = {}
     # Last, so that the file can be added a piece at a time. Format 1 calls them parts.
-    blobs: dict[Literal["surface", "thumbnail", "file"], bytes] = Field(
+    blobs: dict[Literal["surface", "camera", "thumbnail", "file"], bytes] = Field(
         validation_alias=AliasChoices("blobs", "parts")
     )
 

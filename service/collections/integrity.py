@@ -85,7 +85,7 @@ def checked(entry: Entry) -> Entry:
     """Raise DamagedError unless all but its file can be used."""
     id, thumbnail = entry.record.id, entry.blobs.get("thumbnail", b"")
     _check_row(id, entry.record.shape, entry)
-    if not (thumbnail.startswith(_PNG_START) and thumbnail.endswith(_PNG_END)):
+    if thumbnail and not (thumbnail.startswith(_PNG_START) and thumbnail.endswith(_PNG_END)):
         raise damaged(id, "thumbnail")
     for each in entry.components:
         _check_row(id, each.component.shape, each)

@@ -16,7 +16,8 @@ from ...collections.answers import StoredShape, stored_shape
 from ...collections.checks import check_id, check_object, parse_object
 from ...collections.store.records import Record
 from ...engine.admission import Ticket
-from ...engine.upload import JSON, Upload
+from ...engine.tasks.storing import Thumbnail
+from ...engine.upload import JSON, Stored, Upload
 from ...errors import NotFoundError, PreconditionError, problem_of
 from ..collection_access import (
     CONDITIONAL,
@@ -158,9 +159,14 @@ async def delete_shape(request: Request, name: str, id: str, options: _Write) ->
 async def get_thumbnail(request: Request, name: str, id: str) -> Response:
     """A picture of the shape."""
     library, collection = await look_up(request, name)
-    entry = await to_thread(library.store.get, collection, id, "thumbnail")
-    picture = Response(entry.blobs["thumbnail"], 200, _tag(entry.record.etag), "image/png")
-    return _unchanged(request, entry.record) or picture
+    entry = await to_thread(library.store.get, collection, id, "thumbnail", "surface", "camera")
+    if unchanged := _unchanged(request, entry.record):
+        return unchanged
+    if not (png := entry.blobs.get("thumbnail")):
+        async with request_context(request) as current:
+            sample, camera = Stored(entry.blobs["surface"]), entry.blobs.get("camera", b"")
+            png = await current.run(Thumbnail(sample, camera))
+    return Response(png, 200, _tag(entry.record.etag), "image/png")
 
 
 @router.get("/{name}/files/{id:path}", response_class=Response, responses=answers(_BYTES))

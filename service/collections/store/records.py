@@ -120,7 +120,8 @@ class Entry:
 
     record: Record
     vectors: dict[str, np.ndarray]  # by the model's hash
-    blobs: dict[str, bytes] = field(repr=False)  # surface, thumbnail and, if it is kept, file
+    # The surface, and any of: the kept file, its thumbnail's camera, a thumbnail of format 1.
+    blobs: dict[str, bytes] = field(repr=False)
     components: Sequence[ComponentEntry] = ()
     outdated: bool = False  # it is as format 1 kept it
 

@@ -152,14 +152,14 @@ class Store:
 
     @retried
     def get(self, collection: Collection, id: str, *blobs: str) -> Entry:
-        """With its vector, and the named blobs. A file that was not kept is left out."""
+        """With its vector, and those of the named blobs that it has."""
         with self.database.reading() as transaction:
             space = self.catalogue.current(transaction, collection.key).space
             key, text = find(transaction, collection, id)
             entry = Entry(load(id, text), *self._contents(transaction, space, key, id, blobs))
         file = entry.record.file
-        for name in set(blobs) - {"file"} - entry.blobs.keys():
-            raise damaged(id, name)
+        if "surface" in blobs and "surface" not in entry.blobs:
+            raise damaged(id, "sample")
         if "file" in blobs and file.kept and not is_intact(file, [entry.blobs.get("file", b"")]):
             raise damaged(id, "kept file")
         return entry
@@ -234,7 +234,9 @@ class Store:
         ]
         record = load(id, transaction.value(f"SELECT record FROM shapes WHERE key = {key}"))
         outdated = bool(transaction.value(f"SELECT outdated FROM pending WHERE shape = {key}"))
-        return Entry(record, *contents(key, blobs=["surface", "thumbnail"]), components, outdated)
+        return Entry(
+            record, *contents(key, blobs=["surface", "camera", "thumbnail"]), components, outdated
+        )
 
     def page(
         self,

@@ -26,7 +26,7 @@ class Camera(NamedTuple):
 
     def points(self, depth: Doubles) -> Doubles:
         """(rows, columns, 3): the point that each pixel's depth stands for."""
-        v, u = np.indices(depth.shape, sparse=True)
+        u, v = np.arange(self.columns), np.arange(self.rows)[:, None]
         x, y = (u - self.cx) / self.fx, (v - self.cy) / self.fy
         return np.stack([x * depth, y * depth, depth], axis=-1)
 

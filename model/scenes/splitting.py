@@ -43,7 +43,7 @@ def _are_objects(scan: Scan, rows: np.ndarray, groups: np.ndarray) -> np.ndarray
     sharp = 1 / np.maximum(scan.noise[rows] / scan.spacing[rows] / 0.15, 1) ** 2
     above = (heights[:1] > 0).all(axis=0)
     size, clear, sharp, above = sums(groups, np.array([rows >= 0, clear, sharp, above]).T).T
-    return (sharp >= _SMALLEST) & (clear > 0.3 * size) & (above > 0)
+    return (sharp >= _SMALLEST) & (clear > 0.4 * size) & (above > 0)
 
 
 def foreground(scan: Scan) -> np.ndarray:

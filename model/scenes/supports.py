@@ -52,18 +52,19 @@ def large_planes(surface: Surface, patches: Indices) -> list[Plane]:
             break
         if taken[patch]:
             continue
-        members = patches == patch - 1
+        members, held = patches == patch - 1, 0
         # A sensor warps a wide plane, so that is gathered loosely at first, and then may bend.
-        held = 0
         for loosest in (5.0, 5.0, 2.5, 1.0):
             rows = np.flatnonzero(members)
             if loosest > 1 and len(rows) < 1.05 * held:
                 continue
             held, rows = len(rows), _few(rows)
             centre, axes, bend, warp = _fit(points[rows], slack[rows])
-            looseness = min(loosest, max(_WARP * bend[7] / (warp * slack[rows].mean()), 1.0))
+            usual = warp * slack[rows].mean()
+            tolerance = np.maximum(warp * slack, usual)  # a terrace is smoother than its wall
+            looseness = min(loosest, max(_WARP * bend[7] / usual, 1.0))
             heights, near = _heights(
-                points, surface.normals, patches, slack * warp, centre, axes, bend, looseness
+                points, surface.normals, patches, tolerance, centre, axes, bend, looseness
             )
             # Whole patches, so that a plane does not cut through objects.
             within = (near > 0.4 * sizes) & ~taken
@@ -71,7 +72,7 @@ def large_planes(surface: Surface, patches: Indices) -> list[Plane]:
             members = within[patches + 1]
         taken |= within
         plane = Plane(centre, axes, heights, members)
-        planes.append(plane.facing(np.count_nonzero(heights > 2) - np.count_nonzero(heights < -2)))
+        planes.append(plane.facing(np.mean(heights > 2) - np.mean(heights < -2)))
     return sorted(planes, key=lambda plane: -np.count_nonzero(plane.members))
 
 
@@ -165,7 +166,8 @@ def _is_ground(plane: Plane, points: Doubles, rest: Mask) -> bool:
     own, over = (plane.places(_few(points[mask]), points) for mask in (plane.members, rest))
     floor, cover = (np.histogramdd(each, 16, [(-1, 1)] * 2)[0] for each in (own, over))
     amid = np.count_nonzero(np.abs(over).max(axis=1) < 0.8)
-    return floor[cover == 0].sum() > 0.3 * len(own) and (amid > len(over) / 6 or rest.mean() < 0.4)
+    bare = floor[cover == 0].sum() / len(own)
+    return bool(bare > 0.3 and (amid > len(over) / 6 or rest.mean() < 0.4))
 
 
 def _bin_walls(planes: list[Plane], floor: Plane, points: Doubles, rest: Mask) -> list[Plane]:

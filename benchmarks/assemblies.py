@@ -15,6 +15,7 @@ from harness import RNG, Table, connect, post, service, times
 
 sys.path += [str(Path(__file__).parent.parent / each) for each in ("tests", "tests/model/formats")]
 
+import os
 import re
 import tempfile
 import time
@@ -22,7 +23,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from zipfile import ZipFile
 
 import numpy as np
 import typer
@@ -89,7 +89,7 @@ def search(parts: Path, files: list[Path], assemblies: int = 30) -> None:
     ]
     wanted: dict[str, dict[str, int]] = {}  # by query, the count in each assembly
     queries = dict(library)
-    with _client() as client:
+    with _client() as (client, _):
         for name, mesh in library.items():
             client.put("c", name, _stl(mesh))
         for file in files:
@@ -130,19 +130,17 @@ def scale(parts: Path, distinct: int = 300, placements: int = 10_000) -> None:
         (f"part {n}", meshes[n % len(meshes)] * [1, 1, 1 + n // len(meshes) / 4])
         for n in range(distinct)
     ]
-    table = Table("Placements", "Faces", "File, MB", "Seconds", "Stored beside the file, MB")
+    table = Table("Placements", "Faces", "File, MB", "CPU seconds", "Export, MB")
     figures = []
     for count in (distinct, placements):
         file = scene(_laid_out([kinds[n % distinct] for n in range(count)])).glb()
-        with tempfile.TemporaryDirectory() as folder, _client(ANYPOSE_DATA_DIR=folder) as client:
-            client.put("c", "first", _stl(meshes[0]))
-            start = time.perf_counter()
+        with tempfile.TemporaryDirectory() as folder, _client() as (client, pid):
+            client.put("warm", "first", scene(_laid_out(kinds[:8])).glb())
+            start = _cpu(pid)
             record = client.put("c", "assembly", file)
-            seconds = time.perf_counter() - start
+            seconds = _cpu(pid) - start
             client.export_collection("c", Path(folder, "export"))
-            stored = sum(
-                each.file_size for each in ZipFile(Path(folder, "export")).infolist()
-            ) - len(file)
+            stored = Path(folder, "export").stat().st_size
         figures.append((seconds, stored))
         cells = f"{count:,}", f"{record['shape']['faces']:,}", f"{len(file) / 1e6:.1f}"
         met = (np.divide(figures[-1], figures[0]) <= 1.5).all()
@@ -159,9 +157,10 @@ def single(parts: Path, baseline: Path) -> None:
     table = Table("Request", "Baseline, ms", "Now, ms")
     with ExitStack() as stack:
         releases = [service(PYTHONPATH=str(baseline)), service()]
-        lines = [stack.enter_context(connect(stack.enter_context(each).port)) for each in releases]
+        running = [stack.enter_context(each) for each in releases]
         for title, (route, method) in requests.items():
-            spans = []
+            _await_rest(running[1].pid)
+            lines, spans = [stack.enter_context(connect(each.port)) for each in running], []
             for number, file in enumerate(files):
                 path = f"collections/c/{route.format(number)}"
                 spans.append(times(partial(post, body=file, route=path, method=method), lines))
@@ -171,9 +170,24 @@ def single(parts: Path, baseline: Path) -> None:
 
 
 @contextmanager
-def _client(**variables: str) -> Iterator[Client]:
-    with service(**variables) as running, Client(f"http://127.0.0.1:{running.port}") as client:
-        yield client
+def _client() -> Iterator[tuple[Client, int]]:
+    with service() as running, Client(f"http://127.0.0.1:{running.port}") as client:
+        yield client, running.pid
+
+
+def _cpu(pid: int | str) -> float:
+    """The seconds that a process and those below it have used."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+    below = [c for f in Path(f"/proc/{pid}/task").glob("*/children") for c in f.read_text().split()]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(_cpu, below))
+
+
+def _await_rest(pid: int) -> None:
+    """After writes, a collection indexes its shapes' partial views in the background."""
+    before = -1.0
+    while (now := _cpu(pid)) > before + 0.05:
+        before = now
+        time.sleep(2)
 
 
 def _triangles(folder: Path) -> dict[str, np.ndarray]:

@@ -178,11 +178,9 @@ def _in_place(old: list[_Placement], new: list[_Placement], tolerance: float | N
 
     def coincide(before: _Placement, after: _Placement) -> bool:
         motion = np.linalg.inv(after.pose) @ before.pose
-        drift = motion @ before.onto - after.onto
-        size, centre = before.piece.size, np.linalg.solve(before.onto, [*before.piece.centre, 1])
-        if np.linalg.norm(drift[:3, :3]) * size / 2 + np.linalg.norm(drift @ centre) <= _reach(
-            before, tolerance
-        ):
+        turn = (motion @ before.onto - after.onto)[:3, :3]
+        shift = np.linalg.norm(after.centre - before.centre)
+        if shift + np.linalg.norm(turn) * before.piece.size / 2 <= _reach(before, tolerance):
             return True
         source, target = before.piece.surface, after.piece.surface
         pose = np.linalg.inv(target.placement) @ motion @ source.placement

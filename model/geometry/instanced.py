@@ -56,15 +56,13 @@ class InstancedSurface:
         mirrored = instances.scales[rows] < 0
         corners[mirrored] = corners[mirrored, ::-1]
         a, b, c = corners.transpose(1, 0, 2)
-        return _moved(
-            a + np.sqrt(u)[:, None] * (b - a + v[:, None] * (c - b)), instances.poses[rows]
-        )
+        drawn = a + np.sqrt(u)[:, None] * (b - a + v[:, None] * (c - b))
+        return _moved(drawn, instances.poses[rows])
 
     def _copies(self, wanted: np.ndarray) -> Iterator[Doubles]:
         """The (3, n) vertices of some instances."""
-        for mesh, pose in zip(
-            self._instances.order[wanted], self._instances.poses[wanted], strict=True
-        ):
+        order, poses = self._instances.order[wanted], self._instances.poses[wanted]
+        for mesh, pose in zip(order, poses, strict=True):
             yield pose[:3, :3] @ self._used[mesh].T + pose[:3, 3:]
 
 

@@ -55,9 +55,7 @@ def components(
                 print(json.dumps({"file": str(path), **bill}))
             for entry in [] if as_json else entries:
                 size = f"{entry['size']:.4g} {bill['shape']['units'] or ''}".strip()
-                print(
-                    "\t".join(map(printable, [str(path), str(entry["count"]), entry["name"], size]))
-                )
+                print(printable(str(path)), entry["count"], entry["name"], size, sep="\t")
         if csv:
             outputs.write(csv, bills_as_csv(bills).encode(errors="replace"))
     raise typer.Exit(failed)

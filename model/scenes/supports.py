@@ -161,13 +161,15 @@ def _is_ground(plane: Plane, points: Doubles, rest: Mask) -> bool:
     share = plane.members.mean()
     if share > 0.7:
         return True
-    if share < 0.1 or share * len(points) < 500 or not plane.is_broad(points):
+    # Distant clutter makes a table seem narrow, so one that holds a large share need not be broad.
+    if share < 0.1 or share * len(points) < 500 or not (share > 0.25 or plane.is_broad(points)):
         return False
     own, over = (plane.places(_few(points[mask]), points) for mask in (plane.members, rest))
     floor, cover = (np.histogramdd(each, 16, [(-1, 1)] * 2)[0] for each in (own, over))
     amid = np.count_nonzero(np.abs(over).max(axis=1) < 0.8)
     bare = floor[cover == 0].sum() / len(own)
-    return bool(bare > 0.3 and (amid > len(over) / 6 or rest.mean() < 0.4))
+    solid = share > 0.2 or np.mean(floor + cover > 0) > 0.8  # unlike a chair's back
+    return bool(bare > 0.3 and solid and (rest.mean() < 0.4 or amid > len(over) / 6))
 
 
 def _bin_walls(planes: list[Plane], floor: Plane, points: Doubles, rest: Mask) -> list[Plane]:

@@ -22,7 +22,7 @@ from .sample import sample_scan
 from .scan import Scan, prepare_scan
 from .splitting import split
 
-_BACKGROUND = np.uint8([[200, 200, 200]])
+_BACKGROUND = np.full((1, 3), 200, np.uint8)
 
 
 @response

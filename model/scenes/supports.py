@@ -72,7 +72,7 @@ def large_planes(surface: Surface, patches: Indices) -> list[Plane]:
             members = within[patches + 1]
         taken |= within
         plane = Plane(centre, axes, heights, members)
-        planes.append(plane.facing(np.mean(heights > 2) - np.mean(heights < -2)))
+        planes.append(plane.facing(float(np.mean(heights > 2) - np.mean(heights < -2))))
     return sorted(planes, key=lambda plane: -np.count_nonzero(plane.members))
 
 

@@ -35,3 +35,4 @@ def warm_up() -> None:
     assert mesh.faces is not None
     simplify(mesh.points, mesh.faces, len(mesh.faces) - 1)
     in_spatial_order(scan.points)
+    compare(mesh, mesh)

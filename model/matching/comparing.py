@@ -23,6 +23,7 @@ from .verdict import MATCHES, Comparison, Verdict
 _LEAST_PIECE = 0.02  # of the target's size
 _PIECE_RMS = 0.006
 _NEARLY, _SYMMETRIC = 0.8, 0.97  # agreements
+_UNRELATED = 0.01  # a rough mean distance
 _SMOOTH = 1.5  # a view's whole error over its white noise, from which the sensor is blamed
 _MAX_RATIO = 1e6  # of sizes; beyond it, one shape is a point beside the other
 
@@ -40,7 +41,7 @@ def compare(
     A bare `tolerance` is in the target's units. A copy that is larger or smaller by a ratio of
     units, such as 25.4, is always `scaled`; with `allow_scale`, so is one of any size. `hasty`
     looks only for duplicates: all else is `different`, and is not well aligned. Without `pieces`,
-    the two are only laid on each other whole.
+    the two are only laid on each other whole, and only roughly unless they are alike.
     """
     asked = tolerance if isinstance(tolerance, Length) else read_tolerance(tolerance)
     factor, assumed = unit_factor(source, target)
@@ -50,7 +51,7 @@ def compare(
     share = asked and asked.to(target.units or assumed) / target.size
     # In a library, a tolerance that suits most parts would swallow a tiny one.
     local = None if share is None or share > MAX_TOLERANCE else Tolerance(max(share, 1e-9))
-    search = Registration(source, target, local, hasty)
+    search = Registration(source, target, local, hasty, unrelated=np.inf if pieces else _UNRELATED)
     verdict, fit = _judge(search, scale, allow_scale, pieces and not hasty)
     if verdict != "different" and not fit.tolerance.of_sensor:
         fit = measure_all(source, target, fit)
@@ -59,7 +60,7 @@ def compare(
     if verdict == "different" and not hasty:
         if pieces and not (source.is_closed or target.is_closed):
             fit, overlap = _with_overlap(search, fit, scale)
-        if not overlap:
+        if not overlap and (pieces or fit.source.is_complete):
             fit = _on_unchanged(search, fit)
     found = Comparison(verdict, source, target, fit, factor, assumed, overlap)
     reason = _doubt(found)
@@ -100,14 +101,12 @@ def _judge(
     alike = np.abs(target.spread - source.spread * growth * scale).max() < doubt * target.spread[0]
     as_large = abs(math.log(growth)) < doubt
 
-    if as_large or not search.hasty:
-        best = _whole(search, _start(scale))
-    else:
-        best = search.measured(_start(scale), 16)
+    best = _whole(search, _start(scale)) if as_large or not search.hasty else _start(scale)
+    if not isinstance(best, Fit):
+        best = search.measured(best, 16 if search.hasty else 192)
     if best.matches and not _is_mirrored_swarm(source, target, scale):
         return "same", best
-    duplicates = replace(search, hasty=True)
-    if alike and as_large and (fit := _whole(duplicates, _start(scale, mirror=True))).matches:
+    if alike and as_large and (fit := _match(search, _start(scale, mirror=True))) and fit.matches:
         return ("same", proper) if (proper := _unmirrored(search, best, fit)) else ("mirrored", fit)
     revision = None  # at another size, and nearly a match
     if alike and (ratio := growth if allow_scale else mix_up(growth, doubt)):
@@ -115,11 +114,11 @@ def _judge(
             Tolerance.default(source, target, scale * ratio), ratio
         )
         for mirror in (False, True):
-            scaled = replace(duplicates, tolerance=tolerance, rescale=allow_scale)
-            fit = _whole(scaled, _start(scale * ratio, mirror))
-            if fit.matches:
+            scaled = replace(search, tolerance=tolerance, rescale=allow_scale)
+            fit = _match(scaled, _start(scale * ratio, mirror))
+            if fit and fit.matches:
                 return "scaled", fit
-            if not (mirror or as_large) and fit.source.agreement > _NEARLY:
+            if fit and not (mirror or as_large) and fit.source.agreement > _NEARLY:
                 revision = fit
     if pieces and not best.source.lies_on:
         best = min([best, *_pieces(search, scale)], key=badness)
@@ -205,10 +204,17 @@ def _moves_target(search: Registration) -> bool:
     return weight(search.source) > weight(search.target)
 
 
-def _whole(search: Registration, start: Doubles) -> Fit:
-    if _moves_target(search):
-        return search.swapped(scale_of(start)).whole(inverse(start)).turned_round()
-    return search.whole(start)
+def _whole(search: Registration, start: Doubles) -> Fit | Doubles:
+    if not _moves_target(search):
+        return search.whole(start)
+    found = search.swapped(scale_of(start)).whole(inverse(start))
+    return found.turned_round() if isinstance(found, Fit) else inverse(found)
+
+
+def _match(search: Registration, start: Doubles) -> Fit | None:
+    """A fit, unless there is no hope that it matches."""
+    found = _whole(replace(search, hasty=True), start)
+    return found if isinstance(found, Fit) else None
 
 
 def _pieces(search: Registration, scale: float) -> list[Fit]:

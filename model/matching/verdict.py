@@ -1,6 +1,7 @@
 """The outcome of a comparison, in the files' own coordinates."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -51,7 +52,7 @@ class Comparison:
     def reflected(self) -> bool:
         return bool(np.linalg.det(self.fit.pose) < 0)
 
-    @property
+    @cached_property
     def similarity(self) -> float:
         """The F-score: the harmonic mean of each surface's share that is close to the other."""
         reach = _SIMILAR * min(scale_of(self.fit.pose), 1)

@@ -9,8 +9,8 @@ from ..surfaces.vectors import inverse, moved, scale_of
 from ..survey import Side
 from ..verdict import Comparison
 
-_STARTS = 6
-_STRIDES = np.array([0.6, 0.2, 0.07, 0.025])  # shares of the way to a corner of the face
+_SAMPLES, _STARTS = 1024, 3
+_STRIDES = np.array([0.5, 0.15, 0.04])  # shares of the way to a corner of the face
 
 
 def greatest_distance(found: Comparison) -> float:
@@ -42,15 +42,16 @@ def farthest(
         found.append((other.skin.distances(moved(points, pose), enough), points))
         return np.where(found[-1][0] > enough, found[-1][0], 0)
 
+    if isinstance(skin, Mesh) or len(side.points) < len(own.every_point):
+        offer(own.every_point)
     if isinstance(skin, Mesh) and isinstance(other.skin, Mesh):
         points, faces = side.points, side.faces
         if not side.is_complete:
-            points, faces = np.vstack([points, skin.samples]), np.append(faces, skin.held.faces)
-            distances = np.append(distances, offer(skin.samples))
+            more = slice(len(points), _SAMPLES)
+            points, faces = skin.samples[:_SAMPLES], skin.held.faces[:_SAMPLES]
+            distances = np.append(distances, offer(skin.samples[more]))
         best = np.argpartition(-distances, _STARTS)[:_STARTS]
         found.append(_climbed(points[best], skin.corners[faces[best]], other.skin, pose))
-    if isinstance(skin, Mesh) or len(side.points) < len(own.every_point):
-        offer(own.every_point)
     distances, points = max(found, key=lambda pair: float(pair[0].max()))
     return float(distances.max()) * unit, points[distances.argmax()]
 
@@ -61,7 +62,7 @@ def _climbed(
     """Each point moves within its face, to where it is farther from the other mesh."""
     rows = np.arange(len(points))
     goals = np.concatenate([corners, (corners + np.roll(corners, 1, axis=1)) / 2], axis=1)
-    for strides in (_STRIDES, _STRIDES / 3, _STRIDES / 10):
+    for strides in (_STRIDES, _STRIDES / 6):
         steps = (goals - points[:, None])[:, None] * strides[:, None, None]
         tries = points[:, None] + np.hstack([steps.reshape(len(rows), -1, 3), 0 * goals[:, :1]])
         distances = other.distances(moved(tries.reshape(-1, 3), pose)).reshape(len(rows), -1)

@@ -20,6 +20,7 @@ from .signs import sides_of
 _EVEN = 24_000  # samples of a mesh, besides one on each face
 _SHOWN = 20_000  # the most samples that an answer lists
 _BINS = 60
+_RELATED = 0.7  # the similarity below which a brief inspection lists no regions
 _PERCENTILES = 1, 5, 25, 50, 75, 95, 99
 
 
@@ -70,12 +71,12 @@ class Inspection:
     @cached_property
     def regions(self) -> list[Region]:
         found = self.comparison
-        if found.verdict in (*MATCHES, "undecided"):
+        if found.verdict in (*MATCHES, "undecided") or found.similarity < _RELATED * self.brief:
             return []
         views = self.views[:1] if found.verdict == "partial" else self.views
         return find_regions([self._marks(view) for view in views if view.is_signed])
 
-    @property
+    @cached_property
     def limit(self) -> float:
         """The end of the histogram, and of the colour scale, in the target's units."""
         tolerance = self.comparison.fit.tolerance.distance
@@ -185,6 +186,7 @@ def _signed(view: View) -> View:
 
 def _quantiles(values: Doubles, side: Side, shares: Any) -> Doubles:
     if len(side.faces):
-        return np.quantile(values, shares, weights=side.weights, method="inverted_cdf")
+        order = values.argsort()
+        return values[order[side.weights[order].cumsum()[:-1].searchsorted(shares)]]
     ranked = np.sort(values[side.weights > 0])  # a cloud's points weigh alike, but for strays
     return ranked[np.rint(np.multiply(shares, len(ranked) - 1)).astype(int)]

@@ -45,7 +45,7 @@ def find_regions(sides: Sequence[Marks]) -> list[Region]:
     members = np.empty(len(counts), np.intp)
     members[cell] = np.arange(len(cell))
     pairs = KDTree(apart[members]).query_pairs(1.2 * link, output_type="ndarray")
-    labels = connected(len(counts), *pairs.T)[cell]
+    labels = np.unique(connected(len(counts), *pairs.T), return_inverse=True)[1][cell]
 
     count, masses = int(labels.max()) + 1, areas * np.abs(depths) + 1e-300
     owners = np.repeat(np.arange(len(sides)), [len(side.points) for side in sides])

@@ -36,18 +36,24 @@ class Registration:
     tolerance: Tolerance | None  # in the target's frame
     hasty: bool = False  # give up on a pose as soon as it cannot be a match
     rescale: bool = False
+    unrelated: float = np.inf  # a rough mean distance, from which a pose is not worth refining
 
-    def whole(self, start: Doubles) -> Fit:
-        """For two whole shapes, whose centroids and axes therefore agree."""
+    @property
+    def is_thorough(self) -> bool:
+        return not self.hasty and self.unrelated == np.inf
+
+    def whole(self, start: Doubles) -> Fit | Doubles:
+        """For two whole shapes, whose centroids and axes therefore agree.
+
+        Where there is no hope of what is looked for, it gives only a rough pose.
+        """
         if (twin := twin_pose(self.source, self.target, start, self.rescale)) is not None:
             return self.measured(twin)
         if (fit := self._on_axes(FLIPS @ start)) is not None:
             return fit
-        most = _ROUGH_ERROR + self._tolerance(start) if self.hasty else np.inf
+        most = _ROUGH_ERROR + self._tolerance(start) if self.hasty else self.unrelated
         poses, misfit = self.shortlist(axis_turns(self.target.spread) @ start, hopeless=1.5 * most)
-        if misfit > most:
-            return self.measured(poses[0], _GLANCE // 4)
-        return self._best_of(poses, whole=True)
+        return poses[0] if misfit > most else self._best_of(poses, whole=True)
 
     def piece(self, start: Doubles) -> Fit | None:
         """For a source that may be any piece of the target."""
@@ -108,8 +114,8 @@ class Registration:
         would miss.
         """
         if whole and len(poses) > 1:  # the field is too coarse to choose between them
-            misfits = _misfits(self.source.skin.samples[:48], poses[:8], self.target)
-            poses = np.concatenate([poses[misfits.argsort()], poses[8:]])
+            misfits = _misfits(self.source.skin.samples[:32], poses[:6], self.target)
+            poses = np.concatenate([poses[misfits.argsort()], poses[6:]])
         best = fit = self._polished(poses[0], _NO_POINTS)
         others, ours, theirs = poses[1:], _NO_POINTS, _NO_POINTS
         two_way = whole and self.source.kind == self.target.kind
@@ -119,7 +125,7 @@ class Registration:
             inexact = two_way and self.source.kind == "mesh" and best.source.excess.max() > _INEXACT
             if not (differs or (inexact and attempt < 2)):
                 break
-            if best.source.agreement < (_PROMISING if self.hasty else 0.4):
+            if best.source.agreement < (0.4 if self.is_thorough else _PROMISING):
                 break
             if attempt == 0 and differs and best.source.agreement >= _PROMISING:
                 turns = [spins(axis, 120) @ best.pose for axis in free_axes(self.target.spread)]
@@ -146,7 +152,7 @@ class Registration:
             pose = refine(points, skin, pose, np.full(len(points), 0.01), 5, rescale)
         pose = refine(samples[:192], skin, pose, softness[:192], 8, rescale)
         glance = self.measured(pose, _GLANCE)
-        if glance.source.agreement < (_MATCHING if self.hasty else _PROMISING):
+        if glance.source.agreement < (_PROMISING if self.is_thorough else _MATCHING):
             return glance
         if glance.source.distances.max() > 0.1 * least:
             count = 768 if target.kind == "mesh" else 4096
@@ -170,5 +176,5 @@ def _witnesses(side: Side) -> Doubles:
 
 
 def _misfits(points: Doubles, poses: Doubles, surface: Surface) -> Doubles:
-    distances = surface.skin.closest(moved(points, poses).reshape(-1, 3)).distances
+    distances = surface.skin.distances(moved(points, poses).reshape(-1, 3))
     return distances.reshape(len(poses), -1).sum(axis=1)

@@ -44,8 +44,10 @@ class Cloud:
         """To the closest of a few discs, which is fairer at edges."""
         return self._among(points, self._around(points, _DISCS)[1])
 
-    def distances(self, points: Doubles, enough: float) -> Doubles:
+    def distances(self, points: Doubles, enough: float = 0.0) -> Doubles:
         """Those that are less than `enough` may be overstated, up to that."""
+        if not enough:
+            return self.closest(points).distances
         distances = self.nearest(points)[0]
         far = distances > enough
         distances[far] = self.covering(points[far]).distances

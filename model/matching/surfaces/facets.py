@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...geometry.kernel import Doubles, Indices
+from ...geometry.kernel import Doubles, Indices, kernel
 
 _FLAT = 2e-3  # radians
 _CREASE = np.radians(42)  # a sharper bend is an edge of the part, not a facet of a curve
@@ -55,11 +55,22 @@ def outward(edges: Edges, volumes: Doubles, areas: Doubles) -> Doubles:
 
 
 def connected(count: int, starts: np.ndarray, ends: np.ndarray) -> Indices:
-    """A label for each of `count` nodes, the same for those that the links join."""
-    from scipy.sparse import coo_array, csgraph
+    """For each of `count` nodes, the first node that the links join it to."""
+    return _union_find(np.arange(count, dtype=np.int32), starts.astype("i4"), ends.astype("i4"))
 
-    links = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(count, count))
-    return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int32)
+
+@kernel
+def _union_find(roots: Indices, starts: Indices, ends: Indices) -> Indices:
+    """SciPy's takes as long to check a small graph as a whole comparison may take."""
+    for i in range(len(starts)):
+        a, b = starts[i], ends[i]
+        while a != b:
+            a, b = max(a, b), min(a, b)
+            parent, roots[a] = roots[a], min(roots[a], b)
+            a = b if parent == a else parent
+    for i in range(len(roots)):
+        roots[i] = roots[roots[i]]
+    return roots
 
 
 class Facets(NamedTuple):

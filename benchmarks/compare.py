@@ -134,6 +134,7 @@ def fpfh_ransac_icp(case: "Case") -> tuple[np.ndarray, float]:
         registration.RANSACConvergenceCriteria(100_000, 0.999),
     )
     to_plane = registration.TransformationEstimationPointToPlane()
+    clouds[0] = clouds[0].uniform_down_sample(max(len(clouds[0].points) // 5000, 1))
     fine = registration.registration_icp(*clouds, 0.4 * voxel, rough.transformation, to_plane)
     return np.array(fine.transformation), time.process_time() - start
 

@@ -1,9 +1,15 @@
-"""Families of machine parts, in millimetres, each with changes that an engineer would call one.
+"""Whether near misses pass for the same part, and true copies for another.
 
-A family takes a random generator, a count of sides for its circles and a `change` of 0 or 1, and
-returns a Manifold. Thresholds were set on the families of TUNED, and on none of HELD_OUT.
+    python benchmarks/compare_near_misses.py [--count 25] [--scans 5] [--seed S]
+
+A family of machine parts, in millimetres, takes a random generator, a count of sides for its
+circles, and a `change` of 0 or 1 that an engineer would call one. Thresholds were set on the
+families of TUNED, and on none of HELD_OUT. It needs `pip install manifold3d`.
 """
 
+import argparse
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -11,6 +17,8 @@ import numpy as np
 from manifold3d import CrossSection, Manifold
 from scipy.spatial.transform import Rotation
 
+from anypose.model.geometry.summary import measure
+from anypose.model.matching import MATCHES, Surface, compare
 from anypose.model.shape import Shape
 
 Random = np.random.Generator
@@ -192,3 +200,39 @@ def exported(solid: Manifold, rng: Random) -> Shape:
     points = mesh.vert_properties[:, :3] @ Rotation.random(rng=rng).as_matrix()
     points = (points + rng.normal(0, 200, 3)).astype(np.float32)
     return Shape.mesh(points, mesh.tri_verts.astype(np.int32), "stl")
+
+
+def scanned(shape: Shape, seed: int) -> Shape:
+    """5,000 points, with the noise of a good scanner: 0.05 mm."""
+    points = measure(shape, 5000, range(seed, seed + 1))[1][0]
+    return Shape.cloud(points + np.random.default_rng(seed).normal(0, 0.05, points.shape), "ply")
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=25, help="parts of each family")
+    parser.add_argument("--scans", type=int, default=5, help="how many of them are also scanned")
+    parser.add_argument("--seed", type=int, default=1)
+    options, passed = parser.parse_args(), True
+    for name, families in (("tuned", TUNED), ("held out", HELD_OUT)):
+        tallies: dict[str, Counter[str]] = {}
+        for family in families:
+            for index, trial in enumerate(trials(family, options.count, options.seed)):
+                sources = {"export": trial.export, "near miss": trial.near_miss}
+                if index < options.scans:
+                    sources |= {f"scan of {kind}": scanned(s, index) for kind, s in sources.items()}
+                target = Surface.of(trial.part)
+                for kind, source in sources.items():
+                    verdict = compare(Surface.of(source), target).verdict
+                    tallies.setdefault(kind, Counter())[verdict] += 1
+                    if (verdict in MATCHES) if "near miss" in kind else (verdict != "same"):
+                        print(f"  {family.__name__} {index}, {kind}: {verdict}", flush=True)
+        for kind, tally in tallies.items():
+            print(f"{name}, {kind}: {dict(tally.most_common())}")
+        passed &= not any(tallies["near miss"][verdict] for verdict in MATCHES)
+        passed &= tallies["export"]["same"] >= 0.97 * tallies["export"].total()
+    return passed
+
+
+if __name__ == "__main__":
+    sys.exit(not main())

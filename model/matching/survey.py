@@ -148,7 +148,7 @@ class Survey:
         if opposite and self.own.kind == "mesh":
             leeway = opposite._own_leeway
         else:
-            leeway = self.other.skin.leeway_shown(self._faces, self.heights, tolerance.noise)
+            leeway = self._other_leeway(tolerance)
         # By a corner, a curved face's sample may be nearest to the flat face that it stands on.
         faces = self._faces[rows]
         return np.maximum(
@@ -163,14 +163,18 @@ class Survey:
             return own.leeway
         return own.leeway_shown(self.samples.faces, self.heights / self.scale, 0.0)
 
+    def _other_leeway(self, tolerance: Tolerance) -> Leeway:
+        assert isinstance(self.other.skin, Mesh)
+        some = slice(None, None, len(self.heights) // 100_000 + 1)
+        return self.other.skin.leeway_shown(self._faces[some], self.heights[some], tolerance.noise)
+
     def _drifts(self, own: Cloud, tolerance: Tolerance, allowed: Doubles) -> NDArray[np.bool_]:
         """Where a point's neighbours lie to one side of the mesh, though each passes for noise."""
-        assert isinstance(self.other.skin, Mesh)
         means = np.abs(self.heights.clip(-allowed, allowed)[own.neighbours].mean(axis=1))
         limit = np.hypot(tolerance.base, 1.4 * tolerance.noise) + 2 * self.other.error
         drifts = means > limit
         if drifts.any():
-            leeway = self.other.skin.leeway_shown(self._faces, self.heights, tolerance.noise)
+            leeway = self._other_leeway(tolerance)
             sags = leeway.at(self._faces, self.directions)[own.neighbours[drifts]]
             drifts[drifts] = means[drifts] > limit + sags.mean(axis=1)
         return drifts

@@ -24,6 +24,7 @@ from .vectors import inverse, moved
 
 MAX_FACES = 1_000_000  # held for a comparison
 STORED_FACES, STORED_POINTS = 8_000, 8_192  # written by `to_bytes`
+_CLEANED_FROM = 200_000  # points
 _WELD = 2e-6  # of the size: vertices this close are one
 _MAX_ERROR = 0.004  # of the size; a mesh that simplifies worse than this is stored as a cloud
 
@@ -51,7 +52,7 @@ class Surface:
         summary, _ = measure(shape, 0, range(0))
         points = shape.points if shape.height_scale == 1 else shape.points * _heights(shape)
         if shape.faces is None:
-            surface = cls._framed(cleaned(points), None, shape, 0.0)
+            surface = cls._framed(cleaned(draw(points, _CLEANED_FROM)), None, shape, 0.0)
             read = shape.points if len(points) > len(surface.points) else None
             return replace(surface, read=read, viewpoint=shape.viewpoint)
         step = summary["size"] * _WELD

@@ -9,6 +9,8 @@ from ...geometry.kernel import Doubles, Indices, kernel
 from .vectors import Vector, cross, dot, minus, put, row, times
 
 _DEPTH = 96
+_MANY, _BATCH, _LISTED = 50_000, 64, 48  # points, points and faces
+_COPLANAR = 2e-7  # a face's plane must be this much closer than the best face, to be worth a look
 
 
 class Tree(NamedTuple):
@@ -73,29 +75,38 @@ def closest_faces(
 ) -> tuple[Doubles, Doubles, Indices]:
     """Each point's signed distance, its direction from the surface, and its nearest face.
 
-    Any face that is within `enough` passes for the nearest. Points in spatial order go quickest.
+    Any face that is within `enough` passes for the nearest. Many points are taken to be in spatial
+    order, and each batch of them shares a list of the faces around it.
     """
     heights, directions = np.empty(len(points)), np.empty((len(points), 3))
     found = np.empty(len(points), np.int32)
     stack, gaps = np.empty(_DEPTH, np.int32), np.empty(_DEPTH)
-    vertices, last = corners.reshape(-1, 3), 0
+    vertices, nearest = corners.reshape(-1, 3), 0
+    listed, count, centre, reach = np.empty(_LISTED + 1, np.int32), 0, (0.0, 0.0, 0.0), 0.0
     for i in range(len(points)):
+        if len(points) >= _MANY and i % _BATCH == 0:
+            centre, reach = _ball(points[i : i + _BATCH])
+            count = _faces_in(centre, reach, vertices, normals, boxes, spans, order, stack, listed)
+            count, reach = (0, 0.0) if count > _LISTED else (count, reach)
         p = row(points, i)
-        best, offset = math.inf, p
-        stack[0], gaps[0], top = 0, 0.0, 1
-        start, end = last, last + 1  # the face of the point before is tried first
+        best, bound, offset = math.inf, math.inf, p
+        # First the face of the point before, then the list, and then what the list may lack.
+        listed[count], start, end = nearest, -count - 1, 0
+        inside = max(reach - math.sqrt(dot(minus(p, centre), minus(p, centre))), 0.0)
+        stack[0], gaps[0], top = 0, inside * inside, 1
         while True:
             for j in range(start, end):
-                face = int(order[j])
+                face = int(order[j] if j >= 0 else listed[-j - 1])
                 a, normal = row(vertices, 3 * face), row(normals, face)
                 across = dot(minus(p, a), normal) ** 2
-                if across < best:
+                if across < bound:
                     b, c = row(vertices, 3 * face + 1), row(vertices, 3 * face + 2)
                     away = _from_triangle(p, a, b, c, normal)
                     # Of two faces at one edge, the one that faces the point has the right sign.
                     square = dot(away, away) + 1e-6 * (dot(away, away) - across)
                     if square < best:
-                        best, offset, last = square, away, j
+                        best, offset, nearest = square, away, face
+                        bound = max(math.sqrt(best) - _COPLANAR, 0.0) ** 2
             while top and gaps[top - 1] >= best:
                 top -= 1
             if not top or best <= enough * enough:
@@ -105,10 +116,58 @@ def closest_faces(
             if end == 0:
                 stack[top], gaps[top], stack[top + 1], gaps[top + 1] = _children(p, boxes, start)
                 top += 2
-        distance, normal = math.sqrt(dot(offset, offset)), row(normals, order[last])
-        heights[i], found[i] = math.copysign(distance, dot(offset, normal)), order[last]
+        distance, normal = math.sqrt(dot(offset, offset)), row(normals, nearest)
+        heights[i], found[i] = math.copysign(distance, dot(offset, normal)), nearest
         put(directions, i, times(offset, 1 / distance) if distance else normal)
     return heights, directions, found
+
+
+@kernel
+def _ball(points: Doubles) -> tuple[Vector, float]:
+    """A centre and a radius that hold the points, with room to spare."""
+    centre, square = (0.0, 0.0, 0.0), 0.0
+    for i in range(len(points)):
+        centre = minus(centre, times(row(points, i), -1 / len(points)))
+    for i in range(len(points)):
+        square = max(square, dot(minus(row(points, i), centre), minus(row(points, i), centre)))
+    return centre, math.sqrt(square) + 0.001
+
+
+@kernel
+def _faces_in(
+    centre: Vector,
+    radius: float,
+    vertices: Doubles,
+    normals: Doubles,
+    boxes: Doubles,
+    spans: Indices,
+    order: Indices,
+    stack: Indices,
+    listed: Indices,
+) -> int:
+    """List the faces that reach into a ball, and count them. It stops when the list is full."""
+    stack[0], top, count = 0, 1, 0
+    while top:
+        top -= 1
+        start, end = int(spans[stack[top], 0]), int(spans[stack[top], 1])
+        if end == 0:
+            far, far_gap, near, near_gap = _children(centre, boxes, start)
+            for node, gap in ((far, far_gap), (near, near_gap)):
+                stack[top] = node
+                top += gap < radius * radius
+        for j in range(start, end):
+            face = int(order[j])
+            a, b, c = (
+                row(vertices, 3 * face),
+                row(vertices, 3 * face + 1),
+                row(vertices, 3 * face + 2),
+            )
+            away = _from_triangle(centre, a, b, c, row(normals, face))
+            listed[count] = face
+            count += dot(away, away) < radius * radius
+            if count == len(listed):
+                return count
+    return count
 
 
 @kernel

@@ -23,6 +23,7 @@ from .verdict import MATCHES, Comparison, Verdict
 _LEAST_PIECE = 0.02  # of the target's size
 _PIECE_RMS = 0.006
 _NEARLY, _SYMMETRIC = 0.8, 0.97  # agreements
+_ALL_ROUND = 0.9  # coverage, which no one view has
 _UNRELATED = 0.01  # a rough mean distance
 _SMOOTH = 1.5  # a view's whole error over its white noise, from which the sensor is blamed
 _MAX_RATIO = 1e6  # of sizes; beyond it, one shape is a point beside the other
@@ -166,7 +167,7 @@ def _as_depth_view(search: Registration, fit: Fit) -> Fit | None:
         return None
     tolerance = search.tolerance or plain.tolerance._replace(noise=error)
     view = measure_fit(source, target, pose, tolerance._replace(of_sensor=True))
-    return view if view.source.lies_on else None
+    return view if view.source.lies_on and view.target.coverage < _ALL_ROUND else None
 
 
 def _with_overlap(search: Registration, fit: Fit, scale: float) -> tuple[Fit, float]:

@@ -9,10 +9,11 @@ from .surfaces.mesh import Mesh
 from .surfaces.surface import Surface
 from .surfaces.vectors import scale_of
 from .survey import Side
+from .tolerances import NOISE_IN_WALL
 
-_POINTS_ON_MESH, _POINTS_ON_CLOUD = 2000, 4000  # the fewest that show a small revision
-_NOISE_IN_WALL = 0.25
-_BLUR_IN_SPREAD = 0.4
+_POINTS_ON_MESH, _POINTS_ON_CLOUD = 1000, 4000  # the fewest that show a small revision
+_SHARP, _BLURRED = 0.4, 1.5  # what two clouds allow, over their least spread
+_SAMPLING = 3.0  # over the root of the count of points: how far that spread varies by chance
 _HARMLESS_ERROR = 0.1  # of the tolerance
 _WELDING = 2e-6  # the error of two meshes that are held whole
 _FEW = 0.002  # of a surface
@@ -60,7 +61,10 @@ def _too_blurred(source: Surface, target: Surface, fit: Fit) -> str | None:
     scale = scale_of(fit.pose)
     if isinstance(source.skin, Cloud) and isinstance(target.skin, Cloud):
         blur = fit.tolerance.distance + float(np.median(target.skin.slack))
-        if blur <= _BLUR_IN_SPREAD * target.spread[2]:
+        # Between the two, the section shows only in the spreads.
+        chance = _SAMPLING / min(source.skin.even, target.skin.even) ** 0.5
+        alike = abs(source.spread[2] * scale - target.spread[2]) <= chance * target.spread[2]
+        if blur <= (_BLURRED if alike else _SHARP) * target.spread[2]:
             return None
         return (
             "The shape is thin beside the clouds' noise and spacing, so its section does not show. "
@@ -68,7 +72,7 @@ def _too_blurred(source: Surface, target: Surface, fit: Fit) -> str | None:
         )
     skin, unit = (target.skin, 1.0) if target.kind == "mesh" else (source.skin, scale)
     assert isinstance(skin, Mesh)
-    if fit.tolerance.noise <= _NOISE_IN_WALL * skin.wall * unit:
+    if fit.tolerance.noise <= NOISE_IN_WALL * skin.wall * unit:
         return None
     return (
         "The scan's noise is too large a share of the walls' thickness to confirm it. "

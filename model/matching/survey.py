@@ -13,14 +13,14 @@ from .surfaces.grid import crowded, in_spatial_order
 from .surfaces.mesh import Leeway, Mesh
 from .surfaces.surface import Surface
 from .surfaces.vectors import inverse, moved, scale_of
-from .tolerances import SIGMAS, Tolerance
+from .tolerances import NOISE_IN_WALL, SIGMAS, Tolerance
 
 GAP_SAMPLES = 1024  # of a mesh, which show what a cloud leaves bare
 _NEAR = 0.003  # of the size: a pose that brings a point this close may be nearly right
 # Shares of a surface that may be off the other.
-_ALLOWED = 0.002  # off a mesh, under the default tolerance
+_ALLOWED, _ALLOWED_SCAN = 0.002, 0.001  # off a mesh, under the default tolerance
 _ALLOWED_FAR = 0.00005  # off a mesh by twice that, or by a tolerance that was asked for
-_ALLOWED_CLOUDS = 0.005  # of one cloud, off another
+_ALLOWED_CLOUDS = 0.003  # of one cloud, off another
 _ALLOWED_BARE = 0.04  # of a mesh, off a cloud of all of it
 _ALLOWED_SENSOR = 0.08  # of a depth view: flying pixels, and what its outline took in
 _SPECK = 10.0  # the area, in squares of the tolerance, that may be that far off a mesh
@@ -169,14 +169,28 @@ class Survey:
         return self.other.skin.leeway_shown(self._faces[some], self.heights[some], tolerance.noise)
 
     def _drifts(self, own: Cloud, tolerance: Tolerance, allowed: Doubles) -> NDArray[np.bool_]:
-        """Where a point's neighbours lie to one side of the mesh, though each passes for noise."""
-        means = np.abs(self.heights.clip(-allowed, allowed)[own.neighbours].mean(axis=1))
-        limit = np.hypot(tolerance.base, 1.4 * tolerance.noise) + 2 * self.other.error
-        drifts = means > limit
-        if drifts.any():
-            leeway = self._other_leeway(tolerance)
-            sags = leeway.at(self._faces, self.directions)[own.neighbours[drifts]]
-            drifts[drifts] = means[drifts] > limit + sags.mean(axis=1)
+        """Where points lie to one side of the mesh together, though each passes for noise.
+
+        Together are a point's neighbours, the points of one facet, and all of them.
+        """
+        mesh, (base, noise, *_) = self.other.skin, tolerance
+        assert isinstance(mesh, Mesh)
+        heights, labels = self.heights.clip(-allowed, allowed), mesh.facet_of(self._faces)
+        sags = self._other_leeway(tolerance).at(self._faces, self.directions) + 2 * self.other.error
+        near = own.neighbours
+        drifts = np.abs(heights[near].mean(axis=1)) > sags[near].mean(axis=1) + np.hypot(
+            base, 1.4 * noise
+        )
+        if noise > NOISE_IN_WALL * mesh.wall:  # points cross to the other side of a wall
+            return drifts
+        counts = np.bincount(labels)[labels]
+        means, sag = (np.bincount(labels, each)[labels] / counts for each in (heights, sags))
+        # Half the noise is for the error of the pose, which the mean of all does not feel.
+        drifts |= (counts > 30) & (
+            np.abs(means) > sag + np.hypot(base, noise * (0.5 + 4 / counts**0.5))
+        )
+        if abs(heights.mean()) > sags.mean() + np.hypot(base, 4 * noise / len(heights) ** 0.5):
+            drifts |= heights * heights.mean() > 0
         return drifts
 
     def _is_negligible(
@@ -192,7 +206,7 @@ class Survey:
         if self.other.kind == "cloud":
             return bool(off.sum() <= (_ALLOWED_CLOUDS + 4 * point if point else _ALLOWED_BARE))
         if point and len(differs) <= len(self.own.points):
-            return bool(off.sum() <= _ALLOWED and off[far].sum() <= _ALLOWED_FAR + point)
+            return bool(off.sum() <= _ALLOWED_SCAN and off[far].sum() <= _ALLOWED_FAR + point)
         return bool(off.sum() <= _ALLOWED and off[far].sum() <= _ALLOWED_FAR and speck)
 
     def _find_holes(self, allowed: Doubles) -> None:

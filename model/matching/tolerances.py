@@ -11,6 +11,7 @@ from .surfaces.surface import Surface
 
 MAX_NOISE = 0.01
 SIGMAS = 3.5
+NOISE_IN_WALL = 0.25  # the most noise, in walls, through which a scan shows their thickness
 _MOST_SCALED = 0.01
 # Shares of the smaller shape's size, and of the thickness of its walls.
 _EXACT_SIZE, _EXACT_WALL = 0.0004, 0.02  # for two meshes

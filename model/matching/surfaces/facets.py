@@ -78,6 +78,7 @@ class Facets(NamedTuple):
 
     labels: Indices  # its facet
     sag: Doubles  # how far it may lie from that surface
+    freeform: NDArray[np.bool_]  # it lies in no plane with a neighbour
 
     @classmethod
     def of(cls, edges: Edges, corners: Doubles, normals: Doubles, areas: Doubles) -> Self:
@@ -100,4 +101,5 @@ class Facets(NamedTuple):
         narrow, shared = widths.min(axis=0), np.zeros(count)
         sags = narrow * angles / 8 * (widths < 3 * narrow)
         np.maximum.at(shared, labels[pairs].ravel(), sags.ravel())
-        return cls(labels, np.minimum(np.maximum(own, shared[labels]), _MAX_SAG))
+        freeform = (np.bincount(labels)[labels] == 1) & (own > 0)
+        return cls(labels, np.minimum(np.maximum(own, shared[labels]), _MAX_SAG), freeform)

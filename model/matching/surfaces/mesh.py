@@ -14,6 +14,7 @@ _EVEN, _DETAIL = 3072, 1024  # samples by area, and by face so that small featur
 _TOUCHING = 4e-6  # a point this close to a face is on it, and no closer face is looked for
 _THINNEST = 1e-4  # parallel faces closer than this are one, such as where two bodies touch
 _THICKEST = 0.1
+_MAX_SCATTER = 0.0025
 _FEW_SAMPLES = 12  # on one facet, too few to show how it lies to another surface
 # Multiples of these fill the unit cube evenly, however many are taken.
 _STEPS = np.array([0.6180339887498949, 0.7548776662466927, 0.5698402909980532])
@@ -94,14 +95,15 @@ class Mesh:
 
         A curve bulges from its chord, so a facet that is equally far all over is truly flat.
         """
-        labels, sag = self._facets
+        labels, sag, freeform = self._facets
         counts, sums, squares = (
             np.bincount(labels[faces], power, len(sag)) for power in (None, heights, heights**2)
         )
         variances = (squares - sums**2 / counts.clip(1)) / (counts - 1).clip(1)
         unseen = (_FEW_SAMPLES / counts.clip(1)) ** 2
         shown = 5 * np.sqrt((variances - noise**2).clip(0))[labels] + unseen[labels] * sag
-        return self._leeway(np.minimum(sag, shown))
+        scatter = 0.0 if noise else _scatter(heights[freeform[faces]])
+        return self._leeway(np.minimum(sag, shown) + freeform * scatter)
 
     @property
     def closed(self) -> bool:
@@ -123,6 +125,9 @@ class Mesh:
     @cached_property
     def normals(self) -> Doubles:
         return self.normals_of(self.held.faces)
+
+    def facet_of(self, faces: Indices) -> Indices:
+        return self._facets.labels[faces]
 
     def normals_of(self, faces: Indices) -> Doubles:
         return self._normals.take(faces, axis=0)
@@ -168,6 +173,14 @@ class Mesh:
     def _tree(self) -> Tree:
         a, b, c = self.corners.transpose(1, 0, 2)
         return Tree.of(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), leaf=4)
+
+
+def _scatter(heights: Doubles) -> float:
+    """How far a freeform surface strays to both sides of another, as decimating makes it do."""
+    if len(heights) < 10 * _FEW_SAMPLES:
+        return 0.0
+    low, high = np.quantile(heights, [0.1, 0.9])
+    return float(np.clip(5 * min(-low, high), 0, _MAX_SCATTER))
 
 
 @cache

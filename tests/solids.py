@@ -50,6 +50,30 @@ def bolt(diameter, length):
     return solid(head, extruded([circle(0, 0, diameter / 2)], 0, length))
 
 
+def rod(diameter, length=1000, bore=None, sides=32):
+    rings = [circle(0, 0, size / 2, sides) for size in (diameter, bore) if size]
+    return solid(extruded(rings, 0, length))
+
+
+def block(x, y, z):
+    return solid(extruded([np.array([[0, 0], [x, 0], [x, y], [0, y]])], 0, z))
+
+
+def revolved(radii, heights, sides):
+    turns = np.exp(2j * np.pi * (np.arange(sides + 1) % sides) / sides)
+    rings = np.outer(radii, turns)
+    grid = np.stack([rings.real, rings.imag, np.outer(heights, np.ones(sides + 1))], axis=-1)
+    quads = np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], axis=2)
+    return solid(quads[:, :, [[0, 1, 2], [0, 2, 3]]])
+
+
+def ridged_rod(pitch, height=0.4, sides=64, steps=160):
+    """20 by 40, in more triangles than a collection keeps."""
+    heights = np.linspace(0, 40, steps + 1)
+    radii = 10 + height / 2 * np.sin(2 * np.pi * heights / pitch)
+    return revolved([0, *radii, 0], [0, *heights, 40], sides)
+
+
 def split(shape, times=1):
     """The same surface, with each triangle cut in four."""
     triangles = shape.points[shape.faces]

@@ -100,6 +100,7 @@ def _judge(
     asked = search.tolerance.base if search.tolerance else 0.0
     doubt = (0.03 if source.kind == target.kind == "mesh" else 0.15) + 4 * asked
     alike = np.abs(target.spread - source.spread * growth * scale).max() < doubt * target.spread[0]
+    alike = alike and _have_like_sections(source, target, growth * scale, asked)
     as_large = abs(math.log(growth)) < doubt
 
     best = _whole(search, _start(scale)) if as_large or not search.hasty else _start(scale)
@@ -130,6 +131,17 @@ def _judge(
     if pieces and (view := _as_depth_view(search, best)):
         return "partial", view
     return "different", revision or best
+
+
+def _have_like_sections(source: Surface, target: Surface, scale: float, asked: float) -> bool:
+    """Two meshes have exact spreads, which agree about as well as their surfaces do."""
+    if not source.kind == target.kind == "mesh":
+        return True
+    sag = sum(float(each.skin.weights @ each.skin.slack) + each.error for each in (source, target))
+    reach = 2 * (sag + (asked or Tolerance.default(source, target, scale).base))
+    return bool(
+        (np.abs(target.spread - source.spread * scale) < reach + 0.01 * target.spread).all()
+    )
 
 
 def _unmirrored(search: Registration, best: Fit, mirrored: Fit) -> Fit | None:

@@ -9,10 +9,10 @@ from .survey import Survey
 
 _MAD = 1.48  # standard deviations in a median absolute deviation
 _CLOSEST_PAIRS = 0.15
-# A depth view has at least so many points, and shows at most so much of an object.
-_VIEW_POINTS, _VIEW_AREA = 500, 0.7
+# A depth view's points, and its share of an object. A smaller patch would fit almost anywhere.
+_VIEW_POINTS, _LEAST_AREA, _MOST_AREA = 500, 0.1, 0.7
 # The most that its error can be: in the object's size, and in the view's roughness or in walls.
-_MOST_SIZE, _MOST_ROUGHNESS, _MOST_WALL = 0.018, 12.0, 0.03
+_MOST_SIZE, _MOST_ROUGHNESS, _MOST_WALL = 0.018, 7.0, 0.03
 
 
 def white_noise(scan: Survey) -> float:
@@ -38,12 +38,12 @@ def white_noise(scan: Survey) -> float:
 def most_sensor_error(view: Surface, model: Surface, scale: float) -> float:
     """The largest error that a depth sensor could have put in a view of the model; 0 if it is none.
 
-    On real frames, the smooth error is up to ten times the roughness that the view itself shows.
+    On real frames, the smooth error is up to six times the roughness that the view itself shows.
     """
     cloud, skin = view.skin, model.skin
     if not isinstance(cloud, Cloud) or cloud.even < _VIEW_POINTS:
         return 0.0
-    if cloud.area * scale**2 > _VIEW_AREA * skin.area:
+    if not _LEAST_AREA < cloud.area * scale**2 / skin.area < _MOST_AREA:
         return 0.0
     wall = skin.wall if isinstance(skin, Mesh) else 0.0
     return min(_MOST_SIZE, max(_MOST_ROUGHNESS * cloud.roughness * scale, _MOST_WALL * wall))

@@ -69,7 +69,7 @@ class Comparison:
         if self.verdict == "partial":
             # Of two that hold it as well, the one that it covers more of is the likelier.
             misfit = float(source.weights @ source.distances.clip(0, 0.03 * scale)) / scale + 1e-4
-            return VERDICTS.index(self.verdict), misfit * (self.target.skin.area / scale**2) ** 0.2
+            return VERDICTS.index(self.verdict), misfit * (self.target.skin.area / scale**2) ** 0.5
         # Distances to a cloud say more about its gaps than about its shape.
         back = 1.0 if self.source.kind == "mesh" else 0.01
         misfit = (source.rms**2 + back * target.rms**2) ** 0.5 / scale

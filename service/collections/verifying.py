@@ -28,7 +28,9 @@ class Result(Found):
     comparison: NotRequired[Findings]
     """With `verify`: the query onto this shape, or onto its `component`."""
     component: NotRequired[Placed]
-    """With `verify`: the component that the query was laid on."""
+    """With `verify`: the component that the query fits."""
+    nearest_component: NotRequired[str]
+    """With `verify`: the name of the component that a `different` query was laid on."""
     without_table: NotRequired[bool]
     """The comparison is of the query without a plane that it stands on."""
 
@@ -80,7 +82,10 @@ def _fits(verified: Verified) -> bool:
 def _result(finder: Finder, entry: _Entry) -> Result:
     result = Result(**entry.hit.answer(), comparison=entry.verified.findings)
     if placed := finder.library.store.placed(entry.hit):
-        result["component"] = placed
+        if _fits(entry.verified):
+            result["component"] = placed
+        else:
+            result["nearest_component"] = placed["name"]
     if entry.without_table:
         result["without_table"] = True
     return result
@@ -93,7 +98,7 @@ class _Verifier:
     allow_scale: bool
 
     def verify(self, query: Surface, hits: list[Hit]) -> list[tuple[Verified, Hit]]:
-        """A hit that has just been deleted is left out."""
+        """A hit that has just been deleted, or is damaged, is left out."""
         store = self.finder.library.store
         samples = {hit.key: Stored(data) for hit in hits if (data := store.sample(hit.key))}
         found = self._run(query, samples, pieces=False)
@@ -124,6 +129,7 @@ class _Verifier:
             key: each
             for keys, future in futures
             for key, each in zip(keys, future.result(), strict=True)
+            if each
         }
 
 

@@ -1,5 +1,7 @@
+import codecs
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +10,9 @@ from solids import bolt, bracket, placed, pose, scan
 from typer.testing import CliRunner
 
 from anypose.model.comparison import Compared
+from anypose.model.render.painting import as_ply
 from anypose.model.samples import binary_stl
+from anypose.service import reports
 from anypose.service.cli import app
 from anypose.service.cli.part_folder import PartFolder
 
@@ -120,3 +124,33 @@ def test_a_second_run_reads_only_what_changed_and_survives_a_damaged_cache(
     cache.write_bytes(b"not a database" * 100)
     assert members() == ["old/<b>right.stl", "screw.stl"]
     assert not cache.exists()
+
+
+def test_no_name_becomes_a_formula_in_any_spreadsheet():
+    names = ["a;=1+1;.stl", "=b.stl", 'c;"@x', "d\t+1", "Größe;2-3.stl"]
+    members = [{"name": n, "verdict": "same", "scale": 1, "deviation": 0} for n in names]
+    text = reports.as_csv([{"representative": names[0], "units": "mm", "members": members}])
+    assert text.encode().startswith(codecs.BOM_UTF8) and '"Größe;2-3.stl"' in text
+    for delimiter in ",;\t":
+        cells = [cell for row in csv.reader(text.splitlines(), delimiter=delimiter) for cell in row]
+        assert not [cell for cell in cells if cell.startswith(tuple("=+-@"))]
+
+
+def test_an_inspection_as_lines_a_coloured_file_and_a_report(client, folder, tmp_path):
+    source, out, page = folder / "<i>v2.stl", tmp_path / "out.ply", tmp_path / "report.html"
+    source.write_bytes(binary_stl(bracket(hole=(33, 7))))
+    target = tmp_path / "metres.ply"
+    target.write_bytes(as_ply(replace(placed(bracket(), pose(0, 1e-3)), units="m")))
+    arguments = "compare", source, target, "--units", "mm", "--tolerance", "0.1"
+    lines = run(*arguments, "--out", out, "--html", page).stdout.splitlines()
+    assert lines[0] == "different" and "tolerance  0.1 mm" in lines
+    assert sorted(line.split()[0] for line in lines if "mm^2" in line) == ["added", "removed"]
+    text = page.read_text()
+    assert text.count("data:image/png") == 4 and "<td>removed" in text and "<i>v2" not in text
+    files = {"source": source.read_bytes(), "target": target.read_bytes()}
+    sent = client.post("/v1/compare?units=mm&tolerance=0.1&output=ply", files=files)
+    assert (sent.content, sent.headers["anypose-verdict"]) == (out.read_bytes(), "different")
+    out.write_bytes(b"edited")
+    assert "--force" in run(*arguments, "--out", out).stderr
+    assert run(*arguments, "--out", target, "--force").exit_code == 2
+    assert out.read_bytes() == b"edited" and files["target"] == target.read_bytes()

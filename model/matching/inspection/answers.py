@@ -102,7 +102,7 @@ class Findings(TypedDict):
     deviations: Deviations
     signed: Signed
     regions: list[Region]
-    """Largest first."""
+    """Largest first, by volume beyond the tolerance."""
     tolerance: float
     units: Unit | None
     """The target's, if it states them."""

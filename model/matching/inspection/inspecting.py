@@ -74,7 +74,8 @@ class Inspection:
         if found.verdict in (*MATCHES, "undecided") or found.similarity < _RELATED * self.brief:
             return []
         views = self.views[:1] if found.verdict == "partial" else self.views
-        return find_regions([self._marks(view) for view in views if view.is_signed])
+        marks = [self._marks(view) for view in views if view.is_signed]
+        return find_regions(marks, found.fit.tolerance.distance)
 
     @cached_property
     def limit(self) -> float:
@@ -155,14 +156,14 @@ class Inspection:
         even = len(side.points)
         if view.own.kind == "mesh":
             even = min(even, view.own.skin.even if self.brief else _EVEN)
-        offset = float(np.median(side.distances[:: len(side.points) // 2000 + 1]))
+        offset = float(np.median(view.depths[:: len(side.points) // 2000 + 1]))
         tolerance = fit.tolerance.distance
         return Marks(
             moved(points, fit.pose) if view.is_source else points,
             view.depths[rows],
             side.weights[rows] * area,
             (area / even) ** 0.5,
-            2 * offset + tolerance if offset > tolerance / 2 else np.inf,
+            2 * offset + np.sign(offset) * tolerance if abs(offset) > 0.8 * tolerance else np.inf,
         )
 
     def _region(self, region: Region) -> answers.Region:

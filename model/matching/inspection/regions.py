@@ -10,7 +10,7 @@ from ..surfaces.facets import connected
 from ..surfaces.grid import cells
 
 MAX_REGIONS = 50
-_LINK, _LEAST_LINK = 2.5, 0.008  # samples within so many spacings, or this length, are one region
+_LINK, _LEAST_LINK = 2.5, 0.012  # samples within so many spacings, or this length, are one region
 
 
 class Marks(NamedTuple):
@@ -30,8 +30,11 @@ class Region(NamedTuple):
     area: float
 
 
-def find_regions(sides: Sequence[Marks]) -> list[Region]:
-    """The largest first. A change shows on both surfaces, and the two sightings are one region."""
+def find_regions(sides: Sequence[Marks], tolerance: float) -> list[Region]:
+    """The largest first, by volume beyond the tolerance.
+
+    A change shows on both surfaces, and the two sightings are one region.
+    """
     from scipy.spatial import KDTree
 
     if not (sides := [side for side in sides if len(side.points)]):
@@ -39,7 +42,7 @@ def find_regions(sides: Sequence[Marks]) -> list[Region]:
     points, depths, areas = (np.concatenate([side[i] for side in sides]) for i in range(3))
     link = max(_LINK * max(side.spacing for side in sides), _LEAST_LINK)
     # Each sign, and what is deep, is set apart from the rest, far beyond any link.
-    kinds = np.sign(depths) * (1 + (np.abs(depths) > max(side.deep for side in sides)))
+    kinds = np.sign(depths) * (1 + (depths / sides[0].deep > 1))
     apart = points.clip(-50, 50) + 200 * kinds[:, None]
     cell, counts = cells(apart, link / 2)
     members = np.empty(len(counts), np.intp)
@@ -57,8 +60,8 @@ def find_regions(sides: Sequence[Marks]) -> list[Region]:
     deepest[labels[at_peak]] = at_peak
     moments = np.column_stack([np.bincount(labels, masses * axis) for axis in points.T])
     centres = moments / np.bincount(labels, masses)[:, None]
-    kept = np.argsort(-seen * peaks**2)[:MAX_REGIONS]
+    volumes = np.bincount(labels, areas * (np.abs(depths) - tolerance).clip(tolerance / 100))
     return [
         Region(centres[i], points[deepest[i]], float(depths[deepest[i]]), float(seen[i]))
-        for i in kept[np.argsort(-seen[kept])]
+        for i in np.argsort(-volumes)[:MAX_REGIONS]
     ]

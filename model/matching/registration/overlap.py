@@ -42,8 +42,11 @@ class Evidence(NamedTuple):
     @property
     def overlap(self) -> float:
         """The agreeing share, or 0 where chance could have made it."""
-        sound = self.conflicting <= _MOST_CONFLICT * self.agreeing and self.relief >= _LEAST_RELIEF
-        return self.agreeing if sound and self.agreeing >= _LEAST else 0.0
+        return self.agreeing if self.is_consistent and self.relief >= _LEAST_RELIEF else 0.0
+
+    @property
+    def is_consistent(self) -> bool:
+        return self.agreeing >= _LEAST and self.conflicting <= _MOST_CONFLICT * self.agreeing
 
     @property
     def score(self) -> float:
@@ -70,7 +73,7 @@ def overlapping(search: Registration, start: Doubles) -> tuple[Doubles, float] |
             for pose in poses
             if Evidence.of(source, target, pose, tolerance.distance).score > _LEAST
         ]
-        if found and (best := max(found, key=lambda pair: pair[0].score))[0].score > _LEAST:
+        if found and (best := max(found, key=lambda pair: pair[0].score))[0].is_consistent:
             return best[1], Evidence.of(source, target, best[1], tolerance.distance).agreeing
     for pose in _poses(search, start, tolerance.distance)[:1]:
         if share := Evidence.of(source, target, pose, tolerance.distance).overlap:

@@ -17,10 +17,13 @@ from .identical_clouds import twin_pose
 from .point_pairs import matched_poses
 
 _GLANCE = 256  # samples that show whether a pose deserves a full measurement
-_PROMISING = 0.8  # the coverage at a glance that does
-_MATCHING = 0.96  # the same, where only a match is of use
+_PROMISING = 0.8  # the agreement at a glance that does
+_OFFSET = 0.008  # or the median distance that does, as for a part that is oversize all round
+_MATCHING = 0.96  # the agreement that does, where only a match is of use
 _WITNESSES = 24
-_RETRIES = 4
+_RETRIES, _NO_GAIN = 4, 0.1
+_MANY_POSES = 64
+_ROUGH_POSE = 0.004  # the mean distance of a right pose that is not yet refined
 _EXACT, _ON_AXES = 3e-5, 0.005  # mean distances
 _INEXACT = 0.3  # of the tolerance
 _ROUGH_ERROR = 0.008  # the mean distance that the field may show for a true match
@@ -88,7 +91,8 @@ class Registration:
                 return fit
         if least < _ON_AXES:
             fit = self._best_of(poses[: np.count_nonzero(misfits < 3 * _ON_AXES)], whole=True)
-            settled = fit.source.agreement > _PROMISING and not free_axes(self.target.spread)
+            # With one free axis, its spins have been tried.
+            settled = fit.source.agreement > _PROMISING and len(free_axes(self.target.spread)) < 2
             if fit.matches or settled:
                 return fit
         return None
@@ -133,13 +137,23 @@ class Registration:
             if not len(others):
                 break
             ours = np.concatenate([ours, _witnesses(fit.source)])
-            misfits = _misfits(np.concatenate([ours, fit.source.points[:12]]), others, self.target)
+            if len(others) > _MANY_POSES and fit.source.differs.any():
+                rough = _misfits(ours[:: len(ours) // 6 + 1], others, self.target)
+                others = others[rough.argsort()[:_MANY_POSES]]
+            probes = np.concatenate([ours, fit.source.points[:12]])
+            misfits = _misfits(probes, others, self.target)
+            now = _misfits(probes, best.pose[None], self.target)[0]
+            if misfits.min() > max(0.7 * now, _ROUGH_POSE * len(probes)):
+                break  # no other pose brings them home
             if two_way and not fit.source.differs.any():
                 theirs = np.concatenate([theirs, _witnesses(fit.target)])
                 misfits += _misfits(theirs, inverse(others), self.source)
             order = misfits.argsort()[:32]
             fit, others = self._polished(others[order[0]], ours), others[order[1:]]
+            gain = 1 - badness(fit, two_way)[2] / (badness(best, two_way)[2] + 1e-30)
             best = min(best, fit, key=lambda f: badness(f, two_way))
+            if abs(gain) < _NO_GAIN and (attempt or best.source.coverage < _PROMISING):
+                break  # it is as far off in one pose as in another
         return best
 
     def _polished(self, pose: Doubles, witnesses: Doubles) -> Fit:
@@ -152,10 +166,14 @@ class Registration:
             pose = refine(points, skin, pose, np.full(len(points), 0.01), 5, rescale)
         pose = refine(samples[:192], skin, pose, softness[:192], 8, rescale)
         glance = self.measured(pose, _GLANCE)
-        if glance.source.agreement < (_PROMISING if self.is_thorough else _MATCHING):
+        offset = float(np.median(glance.source.distances))
+        promising = glance.source.agreement >= (_PROMISING if self.is_thorough else _MATCHING)
+        if not (promising or (self.is_thorough and offset < _OFFSET)):
             return glance
         if glance.source.distances.max() > 0.1 * least:
             count = 768 if target.kind == "mesh" else 4096
+            if source.kind == "cloud" and self.is_thorough and (source.is_dense or offset > least):
+                count = 10_000  # an offset all round is centred only as well as the sample is even
             pose = refine(samples[:count], skin, pose, softness[:count], 6, rescale)
         return self.measured(pose)
 

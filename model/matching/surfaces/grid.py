@@ -40,10 +40,19 @@ def crowded(points: Doubles, area: float, total: int) -> NDArray[np.bool_]:
 
     The cloud has `total` points on that area. Chance is judged by the points that stand alone.
     """
+    from scipy.spatial import KDTree
     from scipy.special import pdtrc
 
-    cell, counts = cells(points, (_IN_CELL * area / total) ** 0.5)
+    step = (_IN_CELL * area / total) ** 0.5
+    cell, counts = cells(points, step)
     places = total / _IN_CELL
     rate = (np.count_nonzero(counts == 1) + 1) / places
     by_chance = places * pdtrc(np.arange(1, _IN_CELL // 2), 2 * rate)
-    return np.asarray(counts[cell] >= max(3, 2 + int((by_chance > 0.01).sum())))
+    full = counts >= max(3, 2 + int((by_chance > 0.01).sum()))
+    chosen = full[cell]
+    if full.any():  # a crowd spills into the cells around it
+        members = np.empty((len(counts), 3))
+        members[cell] = points
+        gaps = KDTree(members[full]).query(points[~chosen], distance_upper_bound=1.5 * step)[0]
+        chosen[~chosen] = np.isfinite(gaps)
+    return chosen

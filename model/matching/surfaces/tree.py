@@ -10,7 +10,7 @@ from .vectors import Vector, cross, dot, minus, put, row, times
 
 _DEPTH = 96
 _MANY, _BATCH, _LISTED = 50_000, 64, 48  # points, points and faces
-_COPLANAR = 2e-7  # a face's plane must be this much closer than the best face, to be worth a look
+_COPLANAR = 2e-7  # another plane must be this much closer than the face that a point is over
 
 
 class Tree(NamedTuple):
@@ -106,7 +106,8 @@ def closest_faces(
                     square = dot(away, away) + 1e-6 * (dot(away, away) - across)
                     if square < best:
                         best, offset, nearest = square, away, face
-                        bound = max(math.sqrt(best) - _COPLANAR, 0.0) ** 2
+                        margin = _COPLANAR if square - across < 1e-9 * square else 0.0
+                        bound = max(math.sqrt(best) - margin, 0.0) ** 2
             while top and gaps[top - 1] >= best:
                 top -= 1
             if not top or best <= enough * enough:

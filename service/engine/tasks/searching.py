@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from ....model.errors import InputError
 from ....model.matching import Findings, Inspection, Surface, compare
 from ....model.matching.comparing import may_be_piece
 from ....model.matching.scales import Length
@@ -60,8 +61,8 @@ class Verified(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verify(Task[list[Verified]]):
-    """Lay a query on each of some stored shapes."""
+class Verify(Task[list[Verified | None]]):
+    """Lay a query on each of some stored shapes. A damaged one gives None."""
 
     query: Surface
     candidates: list[Stored]
@@ -71,14 +72,20 @@ class Verify(Task[list[Verified]]):
 
     lengthy = True
 
-    def run(self, workspace: Workspace) -> list[Verified]:
-        options, results = (self.tolerance, self.allow_scale), []
-        for stored in map(workspace.surface, self.candidates):
-            with workspace.timings.stage("alignment"):
-                found = compare(self.query, stored, *options, pieces=self.pieces)
-                findings = Inspection.of(found, brief=True).answer()
-            results.append(Verified(found.rank, findings, may_be_piece(found), stored.is_one_body))
-        return results
+    def run(self, workspace: Workspace) -> list[Verified | None]:
+        return [self._verify(workspace, candidate) for candidate in self.candidates]
+
+    def _verify(self, workspace: Workspace, candidate: Stored) -> Verified | None:
+        try:
+            stored = workspace.surface(candidate)
+        except InputError:
+            return None
+        with workspace.timings.stage("alignment"):
+            found = compare(
+                self.query, stored, self.tolerance, self.allow_scale, pieces=self.pieces
+            )
+            findings = Inspection.of(found, brief=True).answer()
+            return Verified(found.rank, findings, may_be_piece(found), stored.is_one_body)
 
     def inputs(self) -> list[Input]:
         return [*self.candidates]

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 from solids import bracket, placed, pose, scan, solid, split
 
@@ -10,6 +11,8 @@ from anypose.model.errors import InputError
 from anypose.model.geometry.summary import measure
 from anypose.model.matching import Surface, compare
 from anypose.model.matching.surfaces import surface as surfaces
+from anypose.model.matching.surfaces.facets import connected
+from anypose.model.matching.surfaces.grid import in_spatial_order
 from anypose.model.matching.surfaces.tree import Tree, closest_points
 from anypose.model.shape import Shape
 
@@ -105,6 +108,25 @@ def test_a_pickle_leaves_out_what_can_be_rebuilt():
 def test_too_few_points():
     with pytest.raises(InputError, match="needs 32"):
         Surface.of(Shape.cloud(np.tile(np.eye(3), (50, 1)), "npy"))
+
+
+def test_batches_of_many_points_get_the_distances_that_each_gets_alone():
+    mesh, rng = Surface.of(bracket()).skin, np.random.default_rng(0)
+    points = mesh.everywhere(60_000).points
+    points = in_spatial_order(
+        points + rng.normal(0, 1e-3, points.shape) * rng.pareto(2, (len(points), 1))
+    )
+    assert mesh.distances(points)[::7] == pytest.approx(
+        mesh.distances(points[::7].copy()), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_links_join_what_scipy_says_they_join(seed):
+    starts, ends = np.random.default_rng(seed).integers(300, size=(2, 60 * seed))
+    links = coo_array((np.ones(len(starts)), (starts, ends)), shape=(300, 300))
+    labels = np.unique(connected(300, starts, ends), return_inverse=True)[1]
+    assert labels.tolist() == csgraph.connected_components(links, directed=False)[1].tolist()
 
 
 @pytest.mark.parametrize("count", [1, 12])

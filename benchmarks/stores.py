@@ -1,7 +1,5 @@
-"""Collections: verified search, a large index, and what survives a failure.
+"""Collections: a large index, and what survives a failure.
 
-    python benchmarks/stores.py search FOLDER     # of STL parts; needs open3d and manifold3d
-    python benchmarks/stores.py bolts             # needs the same
     python benchmarks/stores.py scale DATA        # a folder of HDF5 clouds, at any depth
     python benchmarks/stores.py scale DATA --count 100000 --postgres
     python benchmarks/stores.py views             # also with --postgres
@@ -25,7 +23,7 @@ import re
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import cache, partial
@@ -38,14 +36,12 @@ from clouds import blob, npy_of
 from entries import PIN
 from entries import entry as made_up
 from postgres import running_postgres
-from serving import app_client, running_service, wait_for
+from serving import running_service, wait_for
 
 from anypose.model import load
 from anypose.model.pipeline import Model
-from anypose.model.samples import binary_stl
 from anypose.model.scenes.locating.descriptors import VIEW_WIDTH
 from anypose.model.scenes.locating.views import VIEW_COUNT
-from anypose.model.shape import Shape
 from anypose.service.collections.index.views import ViewIndex
 from anypose.service.collections.opening import embedded_store, shared_store
 from anypose.service.collections.store.filters import Filter
@@ -76,93 +72,6 @@ def timed(work: Callable, *arguments: Any, clock: Callable = time.process_time) 
 
 def milliseconds(spans: list[float]) -> str:
     return f"{1e3 * statistics.median(spans):.4g} ms"
-
-
-def file_of(shape: Shape) -> bytes:
-    return npy_of(shape.points) if shape.faces is None else binary_stl(shape)
-
-
-def firsts(
-    stored: dict[str, bytes], queries: dict[str, list[tuple]], is_right: Callable
-) -> Iterator:
-    """For each kind of query, the share whose first result is right, with and without `verify`."""
-    with app_client() as client:
-
-        def ask(method: str, path: str, data: bytes) -> tuple[Any, float]:
-            return timed(
-                lambda: client.request(method, PARTS + path, content=data).raise_for_status()
-            )
-
-        spans = [ask("PUT", f"/shapes/{id}", data)[1] for id, data in stored.items()]
-        report(f"Storing one of {len(stored)}", milliseconds(spans))
-        for (kind, pairs), verify in itertools.product(queries.items(), (False, True)):
-            found = [ask("POST", f"/search?k=1&verify={verify}", data) for _, data in pairs]
-            wrong = [
-                (id, first)
-                for (id, _), (response, _) in zip(pairs, found, strict=True)
-                if (first := response.json()["results"][0]["id"]) != id and not is_right(id, first)
-            ]
-            for id, first in wrong if verify else ():
-                print(f"    {first} came before {id}", file=sys.stderr)
-            figure = f"{len(pairs) - len(wrong)} of {len(pairs)} first, "
-            figure += milliseconds([span for _, span in found])
-            yield kind, verify, 1 - len(wrong) / len(pairs), figure
-
-
-@app.command()
-def search(folder: Path, seed: int = 0) -> None:
-    """Does the original, or a true duplicate of it, come first?"""
-    from compare_cases import SURELY_SAME, Part, cases
-
-    paths = sorted(folder.rglob("*.[sS][tT][lL]"))
-    parts = {str(number): Part.read(path) for number, path in enumerate(paths)}
-    every, targets = list(parts.values()), {"copy": 0.97, "scan": 0.93}
-    queries = {
-        kind: list(
-            zip(parts, (file_of(c.source) for c in cases(kind, every, every, seed)), strict=True)
-        )
-        for kind in targets
-    }
-
-    def is_duplicate(id: str, other: str) -> bool:
-        return parts[id].gap(parts[other], mirrored=False) <= SURELY_SAME
-
-    stored = {id: path.read_bytes() for id, path in zip(parts, paths, strict=True)}
-    for kind, verify, share, figure in firsts(stored, queries, is_duplicate):
-        report(
-            f"{kind}, verify={verify}",
-            figure,
-            f"{targets[kind]:.0%}" * verify,
-            share >= targets[kind],
-        )
-
-
-@app.command()
-def bolts(seed: int = 0, every: int = 4) -> None:
-    """200 sizes of a hex bolt: 10 diameters in 20 lengths, and one bolt in steps of 1%."""
-    from compare_cases import Part, cases
-    from manifold3d import Manifold
-
-    def bolt(diameter: float, length: float) -> Part:
-        head = Manifold.cylinder(0.65 * diameter, 0.9 * diameter, -1, 6)
-        mesh = (head + Manifold.cylinder(length + 0.65 * diameter, diameter / 2, -1, 32)).to_mesh()
-        return Part(f"M{diameter:.4g}x{length:.4g}", mesh.vert_properties[:, :3], mesh.tri_verts)
-
-    diameters, lengths = (3, 4, 5, 6, 8, 10, 12, 14, 16, 20), (8, 10, 12, 16, *range(20, 100, 5))
-    for title, sizes in {
-        "Catalogue": itertools.product(diameters, lengths),
-        "Steps of 1%": ((3 * 1.01**step, 15 * 1.01**step) for step in range(200)),
-    }.items():
-        parts = list(itertools.starmap(bolt, sizes))
-        queries = {
-            kind: [
-                (c.part.name, file_of(c.source)) for c in cases(kind, parts[::every], parts, seed)
-            ]
-            for kind in ("copy", "scan")
-        }
-        stored = {part.name: file_of(part.shape) for part in parts}
-        for kind, verify, share, figure in firsts(stored, queries, lambda *_: False):
-            report(f"{title}: {kind}, verify={verify}", figure, "all" * verify, share == 1)
 
 
 def embeddings(model: Model, folder: Path) -> np.ndarray:

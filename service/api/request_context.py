@@ -73,6 +73,7 @@ class RequestContext:
 
     async def call_all(self, works: Sequence[Callable[[], Result]]) -> list[Result]:
         self.ticket.grow_to(shapes=len(works))
+        self.dispatcher.admitted = True
         futures = [self.dispatcher.track(self.engine.threads.submit(work)) for work in works]
         await self._wait(futures)
         return [future.result() for future in futures]

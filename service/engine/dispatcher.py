@@ -22,6 +22,9 @@ class Dispatcher:
         self.timings = Timings() if timings is None else timings
         self.pending: set[Future] = set()
         self._cancelled = False
+        self.admitted = (
+            False  # its caller holds room in the queue, and so can know that it is alone
+        )
 
     def submit(self, task: Task[Result], alone: bool = False) -> Future[Result]:
         if self._cancelled:
@@ -34,7 +37,7 @@ class Dispatcher:
         return future
 
     def run(self, task: Task[Result]) -> Result:
-        return self.submit(task).result()
+        return self.submit(task, self.admitted and self.engine.admission.shapes == 1).result()
 
     def map(self, tasks: Iterable[Task[Result] | InputError]) -> Iterator[Result | InputError]:
         """Each one's result or refusal, in order. Tasks are taken only a little ahead of need."""

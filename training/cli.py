@@ -9,7 +9,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..model import load
 from ..model.errors import AnyposeError
 from ..model.runtime.resources import Device
 from ..model.shape import Unit
@@ -138,12 +137,13 @@ def evaluate(
 ) -> None:
     """Measure a bundle's ONNX graph, in one pass, and print the figures as JSON."""
     with _reporting_errors():
+        from ..model.pipeline import Model
         from .data import datasets
         from .data.datasets.splitting import hold_out
         from .evaluate import evaluation
-        from .fitting import parse_renames
+        from .fitting import parse_renames, trained_bundle
 
-        model = load(bundle, device)
+        model = Model(trained_bundle(bundle), device)
         manifest = model.manifest
         task: Task = "segment" if manifest.parts else "classify"
         shapes = datasets.load(data, "test" if split == "test" else "train", task)

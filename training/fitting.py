@@ -47,7 +47,7 @@ class Request:
 def fit(request: Request, device: torch.device, workers: int | None) -> Bundle | None:
     """Under `torchrun`, the first process exports, and the others return nothing."""
     since, out = time.monotonic(), request.out.resolve()
-    start, teachers = _start(request), [Bundle.open(each) for each in request.teachers]
+    start, teachers = _start(request), [trained_bundle(each) for each in request.teachers]
     preset = _preset(request, start, {})  # a wrong setting is told before any file is read
     data = datasets.load_all(request.data, "train", request.task)
     if request.task == "classify" and len(data.classes) < 2:
@@ -101,6 +101,13 @@ def export_checkpoint(
     return _publish(trainer, data, _others(run.others, run.renames), destination)
 
 
+def trained_bundle(name: str) -> Bundle:
+    bundle = Bundle.open(name)
+    if bundle.manifest.words:
+        raise AnyposeError(f"{name} was imported for words. This needs a bundle that `fit` wrote.")
+    return bundle
+
+
 def parse_renames(pairs: Sequence[str]) -> dict[str, str]:
     if wrong := [pair for pair in pairs if "=" not in pair]:
         raise AnyposeError(f"--rename needs OLD=NEW, not '{wrong[0]}'.")
@@ -120,7 +127,7 @@ def _publish(
 def _start(request: Request) -> Bundle | None:
     """Unless told, the shipped classifier, as long as the network is still of its build."""
     if request.start:
-        return None if request.start == "scratch" else Bundle.open(request.start)
+        return None if request.start == "scratch" else trained_bundle(request.start)
     if request.preset:
         return None
     shipped = Bundle.open()

@@ -59,8 +59,12 @@ def run(network: Classifier, patches: PatchTensors) -> Output:
 
 
 def infer(network: Classifier, shapes: Iterable[Patches]) -> Features:
-    """On the CPU."""
-    rows, shapes = [], iter(shapes)
-    while batch := list(itertools.islice(shapes, _BATCH)):
-        rows.append(Features.of(run(network, PatchTensors.of(stack(batch)))))
+    shapes = iter(shapes)
+    groups = iter(lambda: list(itertools.islice(shapes, _BATCH)), [])
+    return infer_batches(network, (PatchTensors.of(stack(group)) for group in groups))
+
+
+def infer_batches(network: Classifier, batches: Iterable[PatchTensors]) -> Features:
+    """The result is on the CPU."""
+    rows = [Features.of(run(network, batch)) for batch in batches]
     return Features(*(torch.cat(column).cpu() for column in zip(*rows, strict=True)))

@@ -11,7 +11,7 @@ from anypose.model import DeviceError, load
 from anypose.model.geometry.patches import make_patches
 from anypose.model.runtime import session
 from anypose.model.runtime.binding import BoundSession
-from anypose.model.runtime.bundle import DEFAULT_BUNDLE, Bundle
+from anypose.model.runtime.bundle import DEFAULT_BUNDLE, Bundle, shipped
 from anypose.model.runtime.resources import cpu_count
 from anypose.service.cli.doctor import doctor as doctor_command
 
@@ -58,7 +58,7 @@ def cuda(monkeypatch):
     return behave
 
 
-@pytest.mark.parametrize("name", [DEFAULT_BUNDLE])
+@pytest.mark.parametrize("name", shipped())
 def test_cuda_has_every_operator_of_a_shipped_graph(name):
     assert operators_without_cuda(Bundle.open(name)) == set()
 

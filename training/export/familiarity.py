@@ -14,9 +14,15 @@ _AXES = 128  # of the spread within classes, that get a variance of their own
 class Judge(nn.Module):
     """Calibrated on held-out shapes and their labels."""
 
-    def __init__(self, distance: "ClassDistance", held_out: Features, labels: Tensor) -> None:
+    def __init__(
+        self,
+        distance: "ClassDistance",
+        discriminant: "Discriminant | None",
+        held_out: Features,
+        labels: Tensor,
+    ) -> None:
         super().__init__()
-        self.distance = distance
+        self.distance, self.discriminant = distance, discriminant
         # As if one more shape had been wrong: a few that are all right do not prove certainty.
         doubt = 1 / (len(labels) + 2)
         self.temperature = min(
@@ -25,9 +31,10 @@ class Judge(nn.Module):
                 F.cross_entropy(held_out.logits / t, labels, label_smoothing=doubt)
             ),
         )
-        # A familiar shape lies near a class, and one logit has a clear lead.
-        signs = self._signs(held_out)
-        self.weights = nn.Buffer(torch.tensor([-1.5, 1]) / (signs.std(dim=0, correction=0) + 1e-3))
+        # A familiar shape lies near a class, and one logit has a clear lead. Distance matters
+        # less to a network that has met shapes of no class.
+        signs, weights = self._signs(held_out), [-0.5, 1, 1] if discriminant else [-1.5, 1]
+        self.weights = nn.Buffer(torch.tensor(weights) / (signs.std(dim=0, correction=0) + 1e-3))
         likeness = signs @ self.weights
         self.threshold = float(likeness.quantile(_FLAGGED))
         self.spread = max(float(likeness.median()) - self.threshold, 1) / 3
@@ -39,7 +46,29 @@ class Judge(nn.Module):
 
     def _signs(self, features: Features) -> Tensor:
         lead = features.logits.amax(dim=1) - features.logits.mean(dim=1)
-        return torch.stack([self.distance(features.overall).log(), lead], dim=1)
+        signs = [self.distance(features.overall).log(), lead]
+        if self.discriminant:
+            signs.append(self.discriminant(features))
+        return torch.stack(signs, dim=1)
+
+
+class Discriminant(nn.Module):
+    """A ridge regression, which is higher for views of the classes than for those of none."""
+
+    def __init__(self, views: Features, known: Tensor) -> None:
+        super().__init__()
+        centred = self._joined(views).double()
+        centred -= centred.mean(dim=0)
+        spread = covariance(centred) + 0.1 * centred.var(dim=0).diag()
+        slopes = torch.linalg.solve(spread, centred.T @ known.double() / len(known))
+        self.slopes = nn.Buffer(slopes.float())
+
+    def forward(self, features: Features) -> Tensor:
+        return (self._joined(features) * self.slopes).sum(dim=1)
+
+    @staticmethod
+    def _joined(features: Features) -> Tensor:
+        return torch.cat([features.overall, features.pooled, features.texture], dim=1)
 
 
 class ClassDistance(nn.Module):

@@ -1,5 +1,7 @@
 """What the exported graph adds to the network. All of it is fitted at export, in closed form."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -7,14 +9,16 @@ from torch import Tensor, nn
 
 from ...model.network.classifier import Classifier, Output
 from ...model.network.inputs import PatchTensors
+from ..data.batches import Batches
 from ..data.datasets.dataset import merge
 from ..data.datasets.splitting import Division, at_most
-from ..inference import Features, infer, patches_in
+from ..inference import Features, infer, infer_batches, patches_in
 from ..optimise.trainer import Run
 from .embedding import Embedder
-from .familiarity import ClassDistance, Judge
+from .familiarity import ClassDistance, Discriminant, Judge
 
 _FITTED, _STRANGERS = 1600, 600  # shapes to fit to, about: of the classes, and of none
+_BATCHES = 96  # of training views, to tell those of the classes from those of none
 _RESAMPLED = 0.6  # share of a shape's points in its second sampling
 
 
@@ -41,7 +45,10 @@ class Readout(nn.Module):
         if self.task != "embed":
             distance = ClassDistance(first.overall[labels >= 0], labels[labels >= 0])
             held_out = infer(network, patches_in(division.calibration, geometry))
-            self.judge = Judge(distance, held_out, torch.from_numpy(division.calibration.labels))
+            met_strangers = len(strangers) or run.preset.recipe.invented
+            discriminant = _discriminant(network, run, division) if met_strangers else None
+            truth = torch.from_numpy(division.calibration.labels)
+            self.judge = Judge(distance, discriminant, held_out, truth)
 
     def forward(self, *patches: Tensor) -> dict[str, Tensor]:
         network = self.network
@@ -57,6 +64,20 @@ class Readout(nn.Module):
         if self.upright:
             judged["ways"] = output.joint.exp().sum(dim=2)
         return judged | {"embedding": embedding, "saliency": self.saliency(output)}
+
+
+def _discriminant(network: Classifier, run: Run, division: Division) -> Discriminant:
+    """Fitted to views as training drew them, so that being scanned is no sign of either kind."""
+    preset = run.preset.changed({"pairing": 0, "grafted": 0, "batch_size": 32})
+    batches, known = Batches(division.training, preset, division.others), []
+
+    def views() -> Iterator[PatchTensors]:
+        for number in range(min(_BATCHES, 4 * batches.steps_per_epoch)):
+            batch = batches[number]
+            known.append(batch.targets.any(dim=1))
+            yield batch.patches
+
+    return Discriminant(infer_batches(network, views()), torch.cat(known))
 
 
 class Saliency(nn.Module):

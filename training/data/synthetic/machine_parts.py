@@ -10,7 +10,7 @@ _ALONG = [np.roll(np.eye(3), shift, axis=1) for shift in (1, 2, 0)]  # a prism a
 
 
 def part(rng: Generator) -> Doubles:
-    kinds = (_plate, _bracket, _housing, _block, _profile, _fastener, _ring, _wheel, _shaft)
+    kinds = (_plate, _bracket, _housing, _block, _fastener, _ring, _wheel, _shaft, *[_profile] * 3)
     while True:
         if rng.random() < 0.07:
             return _pipe(rng)
@@ -95,11 +95,11 @@ def _block(rng: Generator) -> list[Prism]:
 
 def _profile(rng: Generator) -> list[Prism]:
     """A bar, a tube, or a section like L, U, T or H."""
-    halves = np.array([1, _between(rng, 0.3, 1), _between(rng, 0.3, 25)])
-    wall, kind = halves[1] * _between(rng, 0.05, 0.35), rng.integers(7)
+    halves = np.array([1, _between(rng, 0.3, 1), _between(rng, 0.2, 12)])
+    wall, kind = halves[1] * _between(rng, 0.05, 0.35), rng.choice((0, 0, 0, 1, 3, 4, 4, 4, 5, 6))
     inner = halves + np.array([-wall, -wall, 1])
     if kind == 0:
-        return [Prism(BOX, (1, _between(rng, 0.08, 1), _between(rng, 4, 25)))]
+        return [Prism(BOX, (1, _between(rng, 0.08, 1), _between(rng, 0.5, 16)))]
     if kind < 5:
         shift = 2 * wall * np.array([kind == 4, kind >= 3, 0])
         return [Prism(BOX, halves), Prism(BOX, inner, shift, False)]

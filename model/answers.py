@@ -20,6 +20,8 @@ from .segmentation import Segmentation
 from .words.lexicon import Naming, unit
 
 UNFAMILIAR_BELOW = 0.5  # export centres `familiarity` on this
+_SURE_OF_UP = 0.5
+_Y_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 
 
 @response
@@ -139,9 +141,15 @@ class Analysis:
         transform = standing(self.located.shape, rotation).tolist()
         return self._answer(transform=transform, score=score, **self._familiarity())
 
-    def view(self) -> Doubles | None:
-        """For a picture of it standing, if the model finds the way up."""
-        return upright_view(self.upright().rotation) if self.views.ways.size else None
+    def view(self) -> Doubles:
+        """For a picture of it standing: by the model if it is sure, or else by the file's axes."""
+        format = self.summary["format"]
+        states_up = format in ("glb", "gltf")
+        if self.views.ways.size and not states_up and not self._familiarity()["unfamiliar"]:
+            rotation, score = self.upright()
+            if score >= _SURE_OF_UP:
+                return upright_view(rotation)
+        return upright_view(_Y_UP if states_up or format == "obj" else np.eye(3))
 
     def vector(self) -> np.ndarray:
         own = unit(self.views.embedding.sum(axis=0))

@@ -102,7 +102,7 @@ class Model:
     def embed_text(self, text: str) -> np.ndarray:
         """A unit vector, whose product with an embedding says how well the words fit that shape."""
         width = self.manifest.need_words().width
-        return np.pad(self.lexicon.vectors([text])[0], (0, self.width - width))
+        return np.pad(self.lexicon.query(text), (0, self.width - width))
 
     def embed(self, source: Source, **options: Any) -> Any:
         model = self._able_to("embed")

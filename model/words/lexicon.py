@@ -18,6 +18,7 @@ MAX_LABELS = 256
 # Fitted on two training splits, with lists of labels that did and did not hold the right one.
 _TEMPERATURE = 1.4
 _FIT, _LEAD, _OFFSET = 0.17, 0.29, 1.8
+_CENTRING = 0.3
 _SHORTLIST = 5  # of the bundle's names: if so many share under half the score, none stands out
 
 
@@ -41,6 +42,10 @@ class Lexicon:
         prompts = self._settings.prompts
         sentences = [self._sentence(prompt, text) for text in texts for prompt in prompts]
         return unit(self._tower.run(sentences).reshape(len(texts), len(prompts), -1).sum(axis=1))
+
+    def query(self, text: str) -> Floats:
+        """For ranking shapes. What all names share would favour shapes that look like anything."""
+        return unit(self.vectors([text])[0] - _CENTRING * self._named.mean(axis=0))
 
     def name(self, look: Floats, labels: Sequence[str] = ()) -> Naming:
         """Among `labels`, or the bundle's names. Labels that fit worse than those are doubted."""

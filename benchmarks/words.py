@@ -163,16 +163,19 @@ def speed(bundle: Path, source: str = "google/siglip-base-patch16-224") -> None:
 
 @app.command()
 def search(bundle: Path, count: int = 100_000) -> None:
-    """New words over HTTP. The search is exhaustive, so random vectors cost what real ones do."""
-    from serving import running_service
+    """New words over HTTP, once the index is built.
 
+    The search is exhaustive, so random vectors cost what real ones do.
+    """
+    from serving import running_service, wait_for
+
+    from anypose.service.collections.opening import embedded_store
     from anypose.service.collections.store.records import Entry, File, Pin, Record
-    from anypose.service.collections.store.store import Store
 
     model, rng = load(bundle, "cpu"), np.random.default_rng(0)
     summary, hash = model.orient(sample_mesh("cup"))["shape"], model.bundle.hash
     with tempfile.TemporaryDirectory() as folder:
-        with Store.embedded(Path(folder)) as store:
+        with embedded_store(Path(folder)) as store:
             parts = store.catalogue.create("parts", Pin(hash, "words", model.width, {}))
             for ids in np.array_split(np.arange(count), count // 10_000 + 1):
                 vectors = rng.standard_normal((len(ids), model.width), np.float32)
@@ -183,6 +186,8 @@ def search(bundle: Path, count: int = 100_000) -> None:
         options = "--data-dir", folder, "--model", str(bundle)
         with running_service(Path(folder, "log"), *options) as (_, client):
             url, texts = "/v1/collections/parts/search", iter(model.manifest.labels)
+            client.post(url, params={"text": "thing"}).raise_for_status()
+            wait_for(lambda: "An index was built" in Path(folder, "log").read_text(), 600)
             span = median_time(
                 lambda: client.post(url, params={"text": next(texts)}).raise_for_status(), 20
             )

@@ -22,7 +22,6 @@ def locate(
     dispatcher: Dispatcher,
 ) -> Instances:
     collection, store = library.catalogue.get(name), library.store
-    scan = scan.in_units(collection.units)
     if len(ids) > MAX_IDS:
         raise LimitError(f"Up to {MAX_IDS} shapes can be named. Leave `id` out to look for all.")
     if ids:
@@ -32,7 +31,7 @@ def locate(
         keys = [*store.keys(collection).values()]
         return dispatcher.run(Locate(scan, _samples(library, collection, keys), min_score))
 
-    scene, vectors = dispatcher.run(Survey(scan))
+    scene, vectors = dispatcher.run(Survey(scan, collection.units))
     keys = _shortlist(library, collection, vectors, dispatcher)
     waiting = store.backlog.keys(collection)
     keys = [*keys, *waiting][:HELD_MODELS]

@@ -84,8 +84,11 @@ def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIK
     answer["searched"] = len(ids)
     pool = search(scene, [*zip(templates.values(), sizes, strict=True)])
     for model, score, (pose, _, evidence) in choose(pool, len(scene.foreground.objects)):
+        if score < min_score:
+            break
         id = ids[model]
         transform = inverse(pose) @ inverse(surfaces[id].placement)
+        transform[2] /= scene.height_scale
         transform[3] = 0, 0, 0, 1
         found = Instance(
             id=id,
@@ -97,7 +100,7 @@ def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIK
             visible=None if scene.blind else evidence.visible,
             rmse=evidence.rmse * sizes[model],
         )
-        answer["instances"] += [found] * (score >= min_score)
+        answer["instances"].append(found)
     return answer
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...geometry.kernel import Doubles, Indices
-from ...matching.surfaces.vectors import inverse
 from ..supports import Mask
-from .evidence import BURIED, SEEN, SEEN_THROUGH, Evidence, examine, sight
+from .evidence import BURIED, SEEN, SEEN_THROUGH, Evidence, FreeAreas, examine, sight
 from .fitting import fit
 from .scene import Scene
 from .surfels import Surfels, spaced
@@ -41,7 +40,7 @@ class Level(NamedTuple):
     surfels: Surfels
     objects: Indices
     references: Indices
-    object_areas: Doubles
+    free: FreeAreas
 
 
 def level(scene: Scene, free: Mask, searched: Mask, spacing: float, attempt: int) -> Level:
@@ -61,8 +60,7 @@ def level(scene: Scene, free: Mask, searched: Mask, spacing: float, attempt: int
             steps = np.arange(taken) + (0.5 + 0.382 * attempt) % 1
             references.append(order[end - count + (steps * count / taken).astype(int)])
     chosen = np.concatenate(references).astype(np.int32)
-    areas = np.bincount(scan.objects, scan.areas * free).astype(float)
-    return Level(Surfels.of(points, normals), objects, chosen, areas)
+    return Level(Surfels.of(points, normals), objects, chosen, FreeAreas.of(scan, free))
 
 
 def candidates(scene: Scene, level: Level, template: Template, size: float) -> list[Candidate]:
@@ -72,25 +70,25 @@ def candidates(scene: Scene, level: Level, template: Template, size: float) -> l
     poses = vote(template.pairs, size, level.surfels, level.objects, level.references)
     objects = level.objects[level.references].repeat(PEAKS)
     if not scene.blind:
-        shares = sight(template.field, scene.image, poses, 96, 0.07)
-        kept = np.argsort(shares[:, SEEN_THROUGH] - shares[:, SEEN], kind="stable")
+        seen, wrong = sight(template.field, scene.image, poses, 96, 0.07).T[[SEEN, SEEN_THROUGH]]
+        kept = np.argsort((wrong + 0.015) / (seen + wrong + 0.03), kind="stable")
         kept = kept[: _UNFILTERED + len(poses) // 3]
         poses, objects = poses[kept], objects[kept]
     merits = _fit_roughly(scene, level, template, poses)
     count = _CLOSE_LOOKS + int(2 * len(level.references) ** 0.5)
     # Most parts nearly fit in other ways up, and votes may prefer one of those.
-    best = _distinct(poses, merits, size, count // 2, 1)
+    best = _distinct(poses, merits, objects, size, count // 2, 1)
     turned = (_TURNS @ poses[best, None]).reshape(-1, 4, 4)
     merits = np.concatenate([merits, _fit_roughly(scene, level, template, turned)])
     poses = np.concatenate([poses, turned])
     objects = np.concatenate([objects, objects[best].repeat(len(_TURNS))])
     found = []
-    for k in _distinct(poses, merits, size, count, _PER_PLACE):
+    for k in _distinct(poses, merits, objects, size, count, _PER_PLACE):
         pose, error = poses[k].copy(), scene.foreground.object_errors[objects[k]] / size
         tolerance = min(math.hypot(_MODEL_ERROR, 2 * error), _LOOSEST)
         softness = (0.025, 0.02, 0.015, *[tolerance / 2.5] * 4)
         fit(template.field, scene.foreground.surfels, pose[None], 256, softness, not scene.oriented)
-        if examined := examine(scene, template, pose, tolerance, level.object_areas):
+        if examined := examine(scene, template, pose, tolerance, level.free):
             found.append(Candidate(pose, *examined))
     return found
 
@@ -104,17 +102,16 @@ def _fit_roughly(scene: Scene, level: Level, template: Template, poses: Doubles)
 
 
 def _distinct(
-    poses: Doubles, merits: Doubles, size: float, count: int, per_place: int
+    poses: Doubles, merits: Doubles, objects: Indices, size: float, count: int, per_place: int
 ) -> list[int]:
-    """The best poses, with no two alike and only a few in one place."""
-    order = np.argsort(-merits, kind="stable")[: 12 * count]
-    placings = inverse(poses[order])[:, :3] / size
-    centres, turns = placings[:, :, 3], placings[:, :, :3].reshape(-1, 9)
-    crowding, chosen = np.zeros(len(order)), list[int]()
-    while len(chosen) < count and (crowding < per_place).any():
-        k = int((crowding < per_place).argmax())
-        chosen.append(int(order[k]))
+    """The best poses, with no two alike and only a few in one place. Each object has its turn."""
+    turns = poses[:, :3, :3] * size
+    centres, turns = np.einsum("kij,ki->kj", turns, poses[:, :3, 3]), turns.reshape(-1, 9)
+    merits, crowding, chosen = merits.copy(), np.zeros(len(poses)), list[int]()
+    while len(chosen) < count and merits.any():
+        chosen.append(k := int(merits.argmax()))
         apart = np.square(centres - centres[k]).sum(axis=1)
         crowding += apart < 0.2**2
-        crowding[(apart < 0.04**2) & (turns @ turns[k] > 2.95)] = per_place
+        merits[(crowding >= per_place) | ((apart < 0.04**2) & (turns @ turns[k] > 2.95))] = 0
+        merits[objects == objects[k]] *= 0.93
     return chosen

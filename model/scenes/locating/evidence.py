@@ -1,13 +1,14 @@
 """What speaks for and against a pose: what it explains, and what the sensor would have seen."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ...geometry.kernel import Doubles, Indices, kernel
 from ...matching.surfaces.vectors import carry, cross, dot, minus, row, times, unit
 from ..sight import RangeImage, clearance
+from ..supports import Mask
 from .field import REACH, FacingField, facing_disc, offset
 from .fitting import against, turned, turned_back, whereabouts
 from .foreground import Foreground
@@ -16,7 +17,7 @@ from .surfels import within
 from .templates import Template
 
 SEEN, SEEN_THROUGH, BURIED, HIDDEN, UNREAD = range(5)
-_CLAIMED, _MISFIT, _TILT, _LEFT, _ASTRAY, _RUNS_ON, _RIMS, _RIMS_MET, _SUNK = range(9)
+_CLAIMED, _MISFIT, _TILT, _ASTRAY, _RUNS_ON, _RIMS, _RIMS_MET, _SUNK = range(8)
 _SHALLOW = 0.12  # of the size: a disc so little behind the scan is inside another object
 _LEAST_POINTS = 8
 _LOOKS = 1500  # discs
@@ -35,12 +36,14 @@ class Evidence(NamedTuple):
     claimed: float
     misfit: float  # squared
     tilt: float  # 1 less the cosine between normals
-    left: float  # the share of its object that is not claimed
     astray: float  # the area that is near the model, and faces alike, but is off it
     runs_on: float  # the length of border at which the surface runs smoothly on
     rims: float
     rims_met: float
     sunk: float  # the share of the model that is under a floor
+    # The shares of its objects, and of its flat patches, that it leaves unexplained.
+    objects_left: float
+    patches_left: float
     # The two lesser variances of the normals, which are 0 for a plane.
     least_spread: float
     middle_spread: float
@@ -57,28 +60,44 @@ class Evidence(NamedTuple):
         return self.tolerance * math.sqrt(self.misfit / self.claimed)
 
 
-def examine(
-    scene: Scene, template: Template, pose: Doubles, tolerance: float, object_areas: Doubles
-) -> tuple[Indices, Evidence] | None:
-    """The points of the foreground that a pose explains, and its evidence, unless too few.
+class FreeAreas(NamedTuple):
+    """What other instances have left of each object, and of each flat patch."""
 
-    `object_areas` is what other instances have left of each object.
-    """
+    objects: np.ndarray
+    patches: np.ndarray
+
+    @classmethod
+    def of(cls, scan: Foreground, free: Mask) -> Self:
+        areas = scan.areas * free
+        return cls(np.bincount(scan.objects, areas), np.bincount(scan.patches, areas))
+
+
+def examine(
+    scene: Scene, template: Template, pose: Doubles, tolerance: float, free: FreeAreas
+) -> tuple[Indices, Evidence] | None:
+    """The points of the foreground that a pose explains, and its evidence, unless too few."""
     scan, field, sums = scene.foreground, template.field, np.zeros(_SUNK + 1)
     marks, rows = np.zeros(len(scan.areas), np.int8), np.empty(len(scan.areas) + 1, np.int32)
     rows = rows[
         : _explain(field, scan, pose, tolerance, not scene.oriented, marks, rows, sums)
     ].copy()
-    taken = np.bincount(scan.objects[rows], scan.areas[rows], len(object_areas))[1:]
-    left = 1 - taken / np.maximum(object_areas[1:], taken + 1e-300)
-    sums[_LEFT] = taken @ left * (pose[0, :3] @ pose[0, :3])
     normals = scan.surfels.normals[rows[scan.areas[rows] > 0]]
     if len(normals) < _LEAST_POINTS:
         return None
     spread = np.linalg.eigvalsh(normals.T @ normals / len(normals))[:2].clip(0)
     shares = sight(field, scene.image, pose[None], _LOOKS, tolerance)[0]
-    figures = [*shares.tolist(), *sums.tolist(), *spread.tolist(), tolerance, template.area]
+    areas = scan.areas[rows]
+    left = (
+        _left(scan.objects[rows], areas, free.objects),
+        _left(scan.patches[rows], areas, free.patches),
+    )
+    figures = [*shares.tolist(), *sums.tolist(), *left, *spread.tolist(), tolerance, template.area]
     return rows, Evidence._make([*figures, len(normals)])
+
+
+def _left(labels: Indices, areas: Doubles, free: np.ndarray) -> float:
+    taken = np.bincount(labels, areas, len(free))[1:]
+    return float(taken @ (1 - taken / np.maximum(free[1:], taken + 1e-300)) / areas.sum())
 
 
 @kernel

@@ -16,7 +16,7 @@ from ..thinning import thin
 from .surfels import Surfels
 
 _DETAIL = 14_000  # points, where the scan has that many
-_LEAST_CROWD = 2.0  # readings to a point
+_LEAST_CROWD, _MOST_CROWD = 2.0, 40.0  # readings to a point
 _PROBES = 12
 _AROUND = np.array([(math.cos(t), math.sin(t)) for t in np.arange(_PROBES) * math.tau / _PROBES])
 
@@ -30,6 +30,7 @@ class Foreground(NamedTuple):
     surfels: Surfels
     neighbours: Indices  # -1 where there is none
     objects: Indices  # 0 for a point that is in none
+    patches: Indices  # flat pieces, likewise
     areas: Doubles  # of surface that each point stands for
     object_errors: Doubles  # the sensor's error at each object
     floors: Doubles  # (planes, 4): normals and offsets of planes that objects cannot reach through
@@ -63,6 +64,7 @@ class Foreground(NamedTuple):
             Surfels.of(points, normals),
             numbers[np.where(is_rim[:, None], -1, neighbours[rows])],
             labels[rows],
+            (scan.patches[coarse[rows]] + 1).astype(np.int32),
             spacing[rows] ** 2 * ~is_rim,
             np.array(ndimage.median(errors, labels, every) if len(every) else [], float),
             np.reshape(floors, (-1, 4)).astype(float),
@@ -81,7 +83,7 @@ def _standing_out(scan: Scan) -> Mask:
 def _detailed(scan: Scan, kept: Mask) -> tuple[Surface, Indices]:
     """The kept part of the scan, thinned afresh if that gains much, and its points' old numbers."""
     readings = np.flatnonzero(kept[scan.owner])
-    crowd = max(len(readings) / _DETAIL, _LEAST_CROWD)
+    crowd = min(max(len(readings) / _DETAIL, _LEAST_CROWD), _MOST_CROWD)
     if len(readings) / crowd > max(1.5 * kept.sum(), 100):
         points, owner, counts = thin(scan.cloud[readings], crowd)
         if len(points) > kept.sum() > NEIGHBOURS:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...geometry.kernel import Doubles, Floats, Indices
 from ...geometry.summary import Summary
-from ...shape import Shape
+from ...shape import Shape, Unit
 from ..scan import Scan, prepare_scan
 from ..sight import RangeImage, range_image
 from ..splitting import split
@@ -21,6 +21,7 @@ _BLIND = RangeImage(np.zeros((5, 3)), np.empty((0, 0)))
 @dataclass(frozen=True)
 class Scene:
     summary: Summary
+    height_scale: float  # which the file's z has been multiplied by
     viewpoint: Doubles | None
     oriented: bool  # whether it is sure that normals point out
     foreground: Foreground
@@ -28,10 +29,10 @@ class Scene:
 
     @classmethod
     def of(cls, shape: Shape) -> Self:
-        return cls.prepared(scan := prepare_scan(shape), split(scan))
+        return cls.prepared(scan := prepare_scan(shape), split(scan), shape.height_scale)
 
     @classmethod
-    def prepared(cls, scan: Scan, objects: Indices) -> Self:
+    def prepared(cls, scan: Scan, objects: Indices, height_scale: float = 1.0) -> Self:
         """`objects` numbers the object of each of the scan's points, or is -1."""
         image = _BLIND
         if scan.viewpoint is not None:
@@ -42,19 +43,19 @@ class Scene:
             scan.likely_viewpoint is not None,
             Foreground.of(scan, objects, image),
         )
-        return cls(scan.summary, scan.viewpoint, oriented, foreground, image)
+        return cls(scan.summary, height_scale, scan.viewpoint, oriented, foreground, image)
 
     @property
     def blind(self) -> bool:
         return self.viewpoint is None
 
-    def vectors(self) -> Floats:
+    def vectors(self, units: Unit | None) -> Floats:
         """Vectors of the largest objects, to be looked up among the views of stored shapes."""
         points, objects = self.foreground.surfels.points, self.foreground.objects
         counts = np.bincount(objects, minlength=1)
         counts[0] = 0
         vectors = [
-            describe_query(points[objects == label], self.summary["units"])
+            describe_query(points[objects == label], self.summary["units"] or units)
             for label in np.argsort(-counts, kind="stable")[:_DESCRIBED]
             if counts[label] >= _LEAST_DESCRIBED
         ]

@@ -6,22 +6,23 @@ from .evidence import Evidence
 
 # Of each cue, with a viewpoint and without. benchmarks/locate_fit.py fits them on simulated scenes.
 WEIGHTS = {
-    "constant": (1.21, 5.46),
-    "seen through": (-14.67, 0.0),
-    "buried": (-2.44, 0.0),
-    "not seen": (0.0, 0.0),
-    "misfit": (-3.14, -5.97),
+    "constant": (2.32, 2.12),
+    "seen through": (-19.34, 0.0),
+    "buried": (-2.19, 0.0),
+    "not seen": (-1.21, 0.0),
+    "misfit": (-4.52, -4.87),
     "tilt": (0.0, 0.0),
-    "left": (-4.58, -3.68),
+    "object left": (-0.32, 0.0),
+    "patch left": (-17.14, -22.04),
     "astray": (0.0, 0.0),
-    "runs on": (-3.67, -3.87),
-    "outline met": (0.0, 2.73),
-    "outline": (3.61, 5.03),
-    "sunk": (-29.18, -37.0),
-    "solid": (8.06, 1.13),
-    "bent": (0.92, 2.56),
+    "runs on": (-0.93, -1.5),
+    "outline met": (2.32, 0.0),
+    "outline": (1.47, 0.0),
+    "sunk": (-26.66, -39.34),
+    "solid": (8.0, 6.04),
+    "bent": (0.0, 0.0),
     "detail": (2.0, 2.0),
-    "coverage": (0.0, 0.68),
+    "coverage": (1.28, 6.45),
 }
 _USUAL_MODELS = 8
 
@@ -43,7 +44,9 @@ def cues(e: Evidence) -> dict[str, float]:
         "not seen": 1 - e.visible,
         "misfit": math.sqrt(e.misfit / e.claimed),
         "tilt": math.sqrt(max(e.tilt, 0) / e.claimed),
-        "left": e.left / e.claimed,
+        # An object that is nearly all left is more likely a fault of the split.
+        "object left": min(e.objects_left, 1.1 - e.objects_left),
+        "patch left": e.patches_left,
         "astray": math.sqrt(e.astray / e.claimed),
         "runs on": math.sqrt(e.runs_on / math.sqrt(e.claimed) + 0.03),
         "outline met": (e.rims_met + 2) / (e.rims + 4),
@@ -52,5 +55,5 @@ def cues(e: Evidence) -> dict[str, float]:
         "solid": math.sqrt(e.least_spread),
         "bent": math.sqrt(e.middle_spread),
         "detail": min(math.log(e.claimed / e.tolerance**2) - 5.3, 0.0),
-        "coverage": math.log(e.claimed / e.area),
+        "coverage": min(math.log(e.claimed / e.area) + 1.8, 0.0),
     }

@@ -1,5 +1,7 @@
 """How large a model is in a scan, where one of the two files, or both, states no unit."""
 
+import math
+from itertools import product
 from typing import NamedTuple
 
 from ...matching import Surface
@@ -7,7 +9,8 @@ from ...shape import Unit, conversion
 from .scene import Scene
 
 _SMALLEST = 5.0  # in spacings of the scan
-_LARGEST = 5.0  # in extents of all that is on the table or floor
+_LARGEST = 3.0  # in extents of all that is on the table or floor
+_USUAL: tuple[Unit, ...] = ("m", "mm")
 
 
 class Scale(NamedTuple):
@@ -17,28 +20,23 @@ class Scale(NamedTuple):
 
 
 def scales(scene: Scene, models: list[Surface]) -> list[Scale | None]:
-    """For each, the first of the usual readings at which it could be seen, if there is one.
+    """For each, the reading at which it could best be seen, or None if it could not be.
 
     A file that states no unit has the other's, or else is in millimetres or metres. Those differ
-    a thousandfold, so at most one of them is plausible.
+    a thousandfold, so that a scan seldom has room for both.
     """
     foreground, stated = scene.foreground, scene.summary["units"]
     least = _SMALLEST * foreground.spacing
-    most = _LARGEST * 2 * float(foreground.surfels.points.var(axis=0).sum() * 3) ** 0.5
+    most = _LARGEST * math.sqrt(12 * foreground.surfels.points.var(axis=0).sum())
 
     def scale(model: Surface) -> Scale | None:
         shared = stated or model.units
-        for scan_units, model_units in (
-            (shared, shared),
-            ("m", "mm"),
-            ("mm", "m"),
-            ("m", "m"),
-            ("mm", "mm"),
-        ):
-            units = stated or scan_units, model.units or model_units
-            factor = conversion(units[1], units[0])
-            if least <= factor * model.size <= most:
-                return Scale(factor, *units)
-        return None
+        guesses = [(shared, shared), *product(_USUAL, _USUAL)]
+        pairs = [(stated or ours, model.units or theirs) for ours, theirs in guesses]
+        readings = [Scale(conversion(theirs, ours), ours, theirs) for ours, theirs in pairs]
+        best = min(
+            readings, key=lambda r: abs(math.log((r.factor * model.size) ** 2 / least / most))
+        )
+        return best if least <= best.factor * model.size <= most else None
 
     return [scale(model) for model in models]

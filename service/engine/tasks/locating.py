@@ -6,6 +6,7 @@ from ....model.geometry.kernel import Floats
 from ....model.scenes.locating import api
 from ....model.scenes.locating.answers import Instances, instances
 from ....model.scenes.locating.scene import Scene
+from ....model.shape import Unit
 from ..task import Task, Workspace
 from ..upload import Upload
 
@@ -19,12 +20,13 @@ class Survey(Task[tuple[Scene, Floats]]):
     """Prepare a scan, and describe its objects."""
 
     scan: Upload
+    units: Unit | None  # the likeliest, if the scan states none
 
     lengthy = True
 
     def run(self, workspace: Workspace) -> tuple[Scene, Floats]:
         scene = Scene.of(workspace.read(self.scan))
-        return scene, scene.vectors()
+        return scene, scene.vectors(self.units)
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def fit(rows, blind):
 
     bounds = {name: (0, None) if name in HELPS else (None, 0) for name in scoring.WEIGHTS}
     bounds |= {"constant": (None, None)} | dict.fromkeys(NEED_SIGHT if blind else (), (0, 0))
-    # Simulated scenes lack the debris of real ones, some piece of which fits any small or hidden shape.
+    # Simulated scenes lack real debris, some piece of which fits any small or hidden shape.
     bounds |= {"detail": (2, None), "coverage": (0.7, None)}
     return minimize(loss, np.zeros(len(bounds)), jac=True, bounds=[*bounds.values()], tol=1e-12).x
 

@@ -2,42 +2,42 @@
 //
 // A view has an `element`, and may have `enter(...rest of the address)`, `leave()` and `drop()`.
 
-import { analyseView } from "./analyse.js";
-import { collectionView } from "./collection.js";
-import { collectionsView } from "./collections.js";
-import { fill } from "./dom.js";
-import { acceptDrops } from "./files.js";
-import { onKeyChange } from "./key.js";
+import { onKeyChange } from "./api/key.js";
+import { collectionView } from "./collections/collection.js";
+import { collectionsView } from "./collections/list.js";
+import { address } from "./ui/address.js";
+import { fill } from "./ui/dom.js";
+import { acceptDrops } from "./ui/files.js";
+import { analyseView } from "./views/analyse.js";
+import { assemblyView } from "./views/assembly.js";
+import { compareView } from "./views/compare.js";
+import { scanView } from "./views/scan.js";
 
+const VIEWS = { "": analyseView, compare: compareView, scan: scanView, assembly: assemblyView };
 const main = document.querySelector("main");
-let analyse; // kept, with its shape, while other views are open
+const kept = {}; // those views, with their files, while others are open
 let [current, place] = [null, null];
 
-function pieces() {
-  try {
-    return location.hash.split("/").slice(1).map(decodeURIComponent);
-  } catch {
-    return [];
-  }
-}
-
 function route() {
-  const [section, name, ...rest] = pieces();
-  const stored = section === "collections";
-  const next = stored ? `collections/${name ?? ""}` : "";
+  const [first, name, ...rest] = address().pieces;
+  const stored = first === "collections";
+  const section = stored || Object.hasOwn(VIEWS, first) ? first : "";
+  const next = stored ? `collections/${name ?? ""}` : section;
   if (next !== place) {
     document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
     current?.leave?.();
     if (stored) current = name ? collectionView(name) : collectionsView();
-    else current = analyse ??= analyseView();
+    else current = kept[section] ??= VIEWS[section]();
     place = next;
     fill(main, current.element);
     scrollTo(0, 0);
   }
   current.enter?.(...rest);
-  document.title = stored ? `${name || "Collections"} · anypose` : "anypose";
-  document.querySelector("#to-analyse").ariaCurrent = stored ? null : "page";
-  document.querySelector("#to-collections").ariaCurrent = stored ? "page" : null;
+  for (const link of document.querySelectorAll(".bar nav a")) {
+    const open = link.hash === `#/${section}`;
+    link.ariaCurrent = open ? "page" : null;
+    if (open) document.title = `${(stored && name) || link.textContent} · anypose`;
+  }
 }
 
 addEventListener("hashchange", route);

@@ -16,7 +16,9 @@ _POLICY = (
 _HEADERS = {"Content-Security-Policy": _POLICY, "Cache-Control": "no-cache"}
 
 FILES = {"/": _FOLDER / "index.html"} | {
-    f"/web/{file.name}": file for file in _FOLDER.iterdir() if file.suffix in _TYPES
+    f"/{file.relative_to(_FOLDER.parent).as_posix()}": file
+    for file in _FOLDER.rglob("*")
+    if file.suffix in _TYPES
 }
 
 router = APIRouter(include_in_schema=False)

@@ -9,7 +9,6 @@ from ....model.answers import Classification, Embedding, Orientation, Parts
 from ....model.orientation import SAMPLINGS
 from ....model.render import pictures
 from ....model.render.painting import Painting, paint
-from ....model.render.preview import preview
 from ....model.render.standing import StandingFormat, standing_file
 from ....model.runtime.bundle import Bundle
 from ..task import Task, Workspace
@@ -129,12 +128,3 @@ class Stand(Task[tuple[Orientation, bytes]]):
         shape = workspace.read(self.input)
         answer = workspace.model(self.model).orient(shape, self.views)
         return answer, standing_file(shape, answer["transform"], self.output)
-
-
-@dataclass(frozen=True)
-class Preview(Task[bytes]):
-    input: Input
-    limit: int
-
-    def run(self, workspace: Workspace) -> bytes:
-        return preview(workspace.read(self.input), self.limit)

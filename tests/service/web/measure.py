@@ -8,6 +8,7 @@ import pytest
 from clouds import cloud_of, npy_of
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.parametrize("screen", ["desktop"])
 SCREEN = {"width": 1360, "height": 860}
 # One key press a frame, for four seconds.
 TURN = """async (canvas) => {
@@ -58,7 +59,7 @@ def test_turning(page, tmp_path):
 @pytest.mark.parametrize("count", [300, 10_000])
 def test_browsing(page, crowd, count):
     def showing(first):
-        page.locator(".tile", has_text=f"part {first:05}").wait_for()
+        page.locator(".tile", has_text=f"Part {first:05}").wait_for()
         page.evaluate(PICTURED)
 
     crowd(f"of {count}", count)

@@ -5,14 +5,15 @@ import struct
 
 import numpy as np
 import pytest
-from clouds import cloud_of, npy_of, stl_of
+from clouds import cloud_of, npy_of, stl_of, turned
 from scipy.spatial import KDTree
 from serving import app_client, refusal
 
 from anypose.model.formats import read
 from anypose.model.geometry.surface import triangle_areas
 from anypose.model.render.preview import preview
-from anypose.model.samples import SAMPLES, sample_mesh
+from anypose.model.sample_files import SAMPLE_FILES
+from anypose.model.samples import SAMPLES, binary_stl, sample_mesh
 from anypose.model.shape import Shape
 
 UTM = np.array([500_000, 5_400_000, 300])
@@ -85,6 +86,34 @@ def test_heights_in_another_unit_are_drawn_in_proportion():
     header, drawn, _, sources = decode(preview(Shape(points, None, "las", "m", 0, 0.3048)))
     assert header["scale"][0] / header["scale"][2] == pytest.approx(0.3048)
     assert np.allclose(drawn, points[sources], atol=1e-6)
+
+
+def test_points_on_a_mesh_name_their_triangles_and_a_turned_one_has_its_way_up(client):
+    mesh, turn = sample_mesh("chair"), turned(np.eye(3), 1)
+    data = binary_stl(Shape.mesh(mesh.points @ turn, mesh.faces, "stl"))
+    response = client.post("/v1/preview?draw=points&limit=900&upright=true", content=data)
+    header, drawn, corners, sources = decode(response.content)
+    assert (len(drawn), len(corners), header["whole"]) == (900, 0, False)
+    own = mesh.points[mesh.faces[sources]]
+    assert np.allclose(
+        (drawn @ turn.T).clip(own.min(axis=1), own.max(axis=1)), drawn @ turn.T, atol=1e-5
+    )
+    assert header["up"] @ turn[2] > 0.99
+    few = client.post("/v1/preview?upright=true", json={"points": [[1, 2, 3]]})
+    assert decode(few.content)[0]["up"] is None
+
+
+def test_components_are_drawn_where_the_file_has_them(client):
+    data = SAMPLE_FILES["assembly"].data()
+    header, drawn, _, sources = decode(
+        client.post("/v1/preview?draw=components", content=data).content
+    )
+    assert [each["faces"] * each["count"] for each in header["components"]] == [
+        *np.bincount(sources)
+    ]
+    assert KDTree(read(data).points).query(drawn)[0].max() < 1e-6
+    for one in (stl_of("bottle"), npy_of(cloud_of("chair"))):
+        assert not decode(client.post("/v1/preview?draw=components", content=one).content)[3].any()
 
 
 def test_odd_input_is_drawn_or_refused(client):

@@ -1,0 +1,42 @@
+// Values at some points of a surface, spread over a grid on the cube around the unit ball.
+// A surface can then be coloured smoothly, however large its triangles are.
+
+import { clamp } from "./matrix.js";
+
+export const SIDE = 64;
+
+const STEPS = [1, -1, SIDE, -SIDE, SIDE * SIDE, -SIDE * SIDE];
+const SMOOTHINGS = 2;
+
+const slot = (at) => clamp(Math.floor(((at + 1) / 2) * SIDE), 0, SIDE - 1);
+const cellOf = ([x, y, z]) => slot(x) + SIDE * (slot(y) + SIDE * slot(z));
+
+/** A cell keeps that of its points' values which is farthest from zero. */
+export function spread(points, values) {
+  const cells = new Float32Array(SIDE ** 3).fill(NaN);
+  const homes = points.map(cellOf);
+  const queue = [...new Set(homes)];
+  const measured = queue.length;
+  homes.forEach((cell, i) => {
+    if (!(Math.abs(cells[cell]) > Math.abs(values[i]))) cells[cell] = values[i];
+  });
+  for (const cell of queue) {
+    for (const step of STEPS) {
+      if (Number.isNaN(cells[cell + step]) && !wraps(cell, step)) {
+        cells[cell + step] = cells[cell];
+        queue.push(cell + step);
+      }
+    }
+  }
+  for (let pass = 0; pass < SMOOTHINGS; pass++) {
+    for (const cell of queue.slice(measured)) {
+      let total = 0;
+      for (const step of STEPS) total += cells[wraps(cell, step) ? cell : cell + step];
+      cells[cell] = total / STEPS.length;
+    }
+  }
+  return cells;
+}
+
+const wraps = (cell, step) =>
+  Math.floor(cell / Math.abs(step)) % SIDE === (step > 0 ? SIDE - 1 : 0);

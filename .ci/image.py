@@ -70,14 +70,18 @@ def try_out(root: Path, variables: dict[str, str], commands: dict[str, list[str]
                 assert service.poll() is None and time.monotonic() < deadline, "It did not start."
                 time.sleep(0.3)
             key = subprocess.check_output([*anypose, "key"], text=True, **options).strip()
-            subprocess.run([*anypose, "sample", "chair"], check=True, **options)
+            subprocess.run([*anypose, "sample", "chair", "room"], check=True, **options)
             curl = ["curl", "-sSf", "--noproxy", "*", "-H", f"Authorization: Bearer {key}"]
             for route, word, *arguments in (
                 ("classify", "chair", "-F", "file=@chair.stl"),
                 ("segment", "seat", "-F", "file=@chair.stl"),
                 ("compare", "same", "-F", "source=@chair.stl", "-F", "target=@chair.stl"),
+                ("orient", "transform", "-F", "file=@chair.stl"),
+                ("components", "count", "-F", "file=@chair.stl"),
+                ("detect", "objects", "-F", "file=@room.ply"),
                 ("collections/c/shapes/a", "stl", "-X", "PUT", "-F", "file=@chair.stl"),
                 ("collections/c/search?verify=true", "same", "-F", "file=@chair.stl"),
+                ("collections/c/locate", "a", "-F", "file=@room.ply"),
             ):
                 url = f"http://127.0.0.1:{port}/v1/{route}"
                 answer = subprocess.check_output([*curl, *arguments, url], text=True, **options)

@@ -159,7 +159,7 @@ def single(parts: Path, baseline: Path) -> None:
         releases = [service(PYTHONPATH=str(baseline)), service()]
         running = [stack.enter_context(each) for each in releases]
         for title, (route, method) in requests.items():
-            _await_rest(running[1].pid)
+            _await_rest(running[1].port)
             lines, spans = [stack.enter_context(connect(each.port)) for each in running], []
             for number, file in enumerate(files):
                 path = f"collections/c/{route.format(number)}"
@@ -182,12 +182,11 @@ def _cpu(pid: int | str) -> float:
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(_cpu, below))
 
 
-def _await_rest(pid: int) -> None:
+def _await_rest(port: int) -> None:
     """After writes, a collection indexes its shapes' partial views in the background."""
-    before = -1.0
-    while (now := _cpu(pid)) > before + 0.05:
-        before = now
-        time.sleep(2)
+    with Client(f"http://127.0.0.1:{port}") as client:
+        while any(each["pending"] for each in client.collections()["collections"]):
+            time.sleep(0.5)
 
 
 def _triangles(folder: Path) -> dict[str, np.ndarray]:

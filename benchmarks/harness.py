@@ -140,7 +140,7 @@ def service(
         subprocess.Popen(
             [*command, f"--port={port}"],
             env=os.environ | {"ANYPOSE_DATA_DIR": data} | variables,
-            start_new_session=True,
+            process_group=0,
             **quiet,
         ) as process,
     ):

@@ -50,7 +50,7 @@ class Drawing:
         """RGBA. `colours` has one row, or one for each face or cloud point."""
         matrix, offset, zoom = self._screen(view)
         points, side = self.points @ matrix + offset, self.size * FINE
-        if self.rows is None:
+        if self.rows is None or self.loose is None:
             return shade(*draw_faces(points, self.faces, False, side), colours, 0.0)
         spacing, loose = self.spacing * zoom, np.flatnonzero(self.loose)
         dots = (points[loose, None] + _DOT * np.clip(spacing / 2, 2, side / 100 + 2)).reshape(-1, 3)

@@ -23,6 +23,8 @@ def standing_file(shape: Shape, transform: ArrayLike, format: StandingFormat) ->
     moved = Shape(points, shape.faces, shape.format, shape.units, shape.dropped_points)
     if format == "png":
         return picture(moved, size=_PICTURE_SIZE, view=upright_view(np.eye(3)))
-    if format == "stl" and shape.faces is None:
+    if format != "stl":
+        return painting.as_ply(moved) if format == "ply" else painting.as_glb(moved)
+    if shape.faces is None:
         raise InputError("STL holds only meshes, and this is a point cloud. Ask for ply or glb.")
-    return {"ply": painting.as_ply, "glb": painting.as_glb, "stl": binary_stl}[format](moved)
+    return binary_stl(moved)

@@ -95,7 +95,7 @@ def segment(
         shares = zip(body["parts"], body["shares"], strict=True)
         return [body["category"], ", ".join(f"{part} {s:.0%}" for part, s in shares if s)]
 
-    keep = out and _keeper(paths, out, f"parts.{output}", Outputs("segment", force))
+    keep = _keeper(paths, out, f"parts.{output}", Outputs("segment", force)) if out else None
     kind: Any = partial(Paint, output=output) if out else Segment
     task = partial(kind, views=views, category=category)
     _answer(paths, reading, "segment", model, device, task, None if as_json else fields, keep)
@@ -123,7 +123,7 @@ def orient(
         up = " ".join(f"{value:z.4f}" for value in body["transform"][2][:3])
         return [up, f"{body['score']:.3f}"]
 
-    keep = out and _keeper(paths, out, f"upright.{output}", Outputs("orient", force))
+    keep = _keeper(paths, out, f"upright.{output}", Outputs("orient", force)) if out else None
     task: Any = partial(Stand, output=output) if out else Orient
     _answer(paths, reading, "orient", model, device, task, None if as_json else fields, keep)
 

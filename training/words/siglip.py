@@ -55,9 +55,10 @@ def _load(source: str) -> Siglip:
     if kind != "siglip":
         raise AnyposeError(f"{source} is a model of the type {kind}. Only siglip is imported.")
     folder = Path(source if local else snapshot_download(source, allow_patterns=_FILES))
-    model, report = transformers.SiglipModel.from_pretrained(
+    loaded: Any = transformers.SiglipModel.from_pretrained(
         folder, use_safetensors=True, output_loading_info=True
     )
+    model, report = loaded
     if report["missing_keys"]:
         raise AnyposeError(f"{source} lacks weights, such as {min(report['missing_keys'])}.")
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)

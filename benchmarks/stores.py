@@ -246,7 +246,7 @@ def kills(count: int = 20) -> None:
 
 
 @app.command()
-def replicas() -> None:
+def replicas(count: int = 500) -> None:
     """Two services on one PostgreSQL. One is killed under load, and then the database crashes."""
     acknowledged: dict[str, str] = {}
     with ExitStack() as stack:
@@ -261,11 +261,11 @@ def replicas() -> None:
             pool.submit(write_until_refused, client, tag, acknowledged)
             for client, tag in zip([first, second] * 2, "abcd", strict=True)
         ]
-        wait_for(lambda: len(acknowledged) >= 300, 300)
+        wait_for(lambda: len(acknowledged) >= count // 5, 300)
         job = first.post(f"{PARTS}/duplicates").headers["location"]
         wait_for(lambda: second.get(job).json()["status"] != "queued")
         doomed.kill()
-        wait_for(lambda: len(acknowledged) >= 500, 300)
+        wait_for(lambda: len(acknowledged) >= count, 300)
         database.crash()
         [writer.result() for writer in writers]
         away = second.get("/readyz").status_code

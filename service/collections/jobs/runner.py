@@ -46,7 +46,7 @@ class Runner:
             if not library.engine.settings.database_url:
                 self._store.jobs.free_all()
             self._store.backlog.renew_views(VIEW_VERSION)
-            upgrading.start(self._store)
+            upgrading.start(self._store, again=True)
         self._progress, self._sweep_at = Progress(), 0.0
         self._thread = threading.Thread(target=self._loop, name="jobs", daemon=True)
         self._thread.start()

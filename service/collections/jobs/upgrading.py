@@ -16,10 +16,11 @@ from ..store.store import Store, Upgrade
 _BATCH = 16
 
 
-def start(store: Store) -> None:
-    """For each collection that needs one. A job that failed stands until it is deleted."""
+def start(store: Store, again: bool = False) -> None:
+    """For each collection that needs one. After a failure, only if it is to be tried `again`."""
     for collection in store.backlog.collections(outdated=True):
-        if all(job.kind != "upgrade" or job.status == "done" for job in store.jobs.all(collection)):
+        last = next((job for job in store.jobs.all(collection) if job.kind == "upgrade"), None)
+        if again or not last or last.status == "done":
             with store.writing(collection) as writer:
                 store.jobs.add(writer.transaction, collection.key, "upgrade")
 

@@ -69,9 +69,7 @@ class Describe(Task[Described]):
         surface = Surface.of(shape) if self.to_store or self.to_compare else None
         if not (surface and self.to_store):
             return Described(analysis.summary, vectors, surface, {})
-        blobs = {"surface": surface.to_bytes()}
-        if (view := analysis.view()) is not None:
-            blobs["camera"] = view.astype("<f8").tobytes()
+        blobs = {"surface": surface.to_bytes(), "camera": analysis.view().astype("<f8").tobytes()}
         assembly = _assembly(shape, workspace.limits) if self.components else Assembly()
         return Described(analysis.summary, vectors, None, blobs, assembly)
 
@@ -81,7 +79,7 @@ class Thumbnail(Task[bytes]):
     """Drawn when it is asked for, since most never are."""
 
     input: Stored
-    camera: bytes  # a (3, 3) rotation that shows it upright, if the model found the way up
+    camera: bytes  # a (3, 3) rotation that shows it upright
 
     def run(self, workspace: Workspace) -> bytes:
         view = np.frombuffer(self.camera, "<f8").reshape(3, 3) if len(self.camera) == 72 else None

@@ -124,7 +124,7 @@ def perforated(rng: Random, sides: int, change: int) -> Manifold:
     places = [(pitch * (i + 1), pitch * (j + 1), 0) for i, j in np.ndindex(columns, rows)]
     missing = int(rng.integers(len(places)))
     holes = [pin(3, 1, sides, at) for i, at in enumerate(places) if not change or i != missing]
-    return box(pitch * (columns + 1), pitch * (rows + 1), 1) - Manifold.compose(holes)
+    return box(pitch * (columns + 1), pitch * (rows + 1), 1) - sum(holes, Manifold())
 
 
 def enclosure(rng: Random, sides: int, change: int) -> Manifold:
@@ -152,7 +152,7 @@ def heat_sink(rng: Random, sides: int, change: int) -> Manifold:
     fins, length, fin = int(rng.integers(6, 20)), rng.uniform(40, 300), rng.uniform(1, 2)
     fin *= grown(rng, change)
     blades = [box(fin, length, 30, (6 * i + 3 - fin / 2, 0, 0)) for i in range(fins)]
-    return box(6 * fins, length, 5) + Manifold.compose(blades)
+    return sum(blades, box(6 * fins, length, 5))
 
 
 def nozzle(rng: Random, sides: int, change: int) -> Manifold:

@@ -35,7 +35,7 @@ def firsts(
     client: Client, name: str, parts: list[Part], every: int, is_right: Callable[[Part, Part], bool]
 ) -> bool:
     for index, part in enumerate(parts):
-        client.add(name, str(index), file_of(part.shape))
+        client.put(name, str(index), file_of(part.shape))
     passed = True
     for kind in ("copy", "scan"):
         right, spans = [], []

@@ -3,6 +3,7 @@
     python benchmarks/compare.py accuracy FOLDER [--half even|odd] [--seed S]
     python benchmarks/compare.py open3d FOLDER [--half even|odd]
     python benchmarks/compare.py duplicates [--counts 5000 50000]
+    python benchmarks/compare.py cores [--counts 5000]
 
 FOLDER holds STL parts. The first two need `pip install open3d manifold3d`, which make the pairs and
 judge the answers. Times are CPU time on one thread. The exit code is 1 if a target is missed.
@@ -21,6 +22,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -173,6 +175,25 @@ def library(count: int) -> Iterator[tuple[str, Shape]]:
         yield f"{name}_{index}.stl", Shape.mesh(turned, faces, "stl")
 
 
+def cores(count: int) -> bool:
+    """The real command by the clock, with an empty cache, on one core and on two."""
+    seconds = []
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "parts")).mkdir()
+        for name, shape in library(count):
+            (folder / name).write_bytes(binary_stl(shape))
+        for number in (1, 2):
+            pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:number])
+            settings = os.environ | {"XDG_CACHE_HOME": f"{scratch}/{number}"}
+            command = [sys.executable, "-m", "anypose.service", "duplicates", folder]
+            start = time.perf_counter()
+            subprocess.run(command, env=settings, preexec_fn=pin, check=True, capture_output=True)
+            seconds.append(time.perf_counter() - start)
+    one, two = seconds
+    print(f"{count:,} parts: {one:.1f} s on one core, {two:.1f} s on two; {one / two:.2f} times")
+    return one >= 1.7 * two
+
+
 def duplicates(counts: list[int]) -> bool:
     """The real command, with an empty cache and then again."""
     formats.warm_up()
@@ -195,7 +216,7 @@ def duplicates(counts: list[int]) -> bool:
                     [*command, "--csv", report], env=settings, check=True, stdout=subprocess.DEVNULL
                 )
                 seconds.append(sum(os.times()[2:4]) - start)
-            with report.open() as file:
+            with report.open(encoding="utf-8-sig") as file:
                 rows = [row for row in csv.DictReader(file) if row["verdict"] != "representative"]
         right = sum(r["name"].split("_")[0] == r["representative"].split("_")[0] for r in rows)
         planted = count - len(designs)
@@ -215,13 +236,15 @@ def main() -> bool:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["accuracy", "open3d", "duplicates"])
+    parser.add_argument("what", choices=["accuracy", "open3d", "duplicates", "cores"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--half", choices=["even", "odd"], help="of the parts, in order of path")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--counts", type=int, nargs="+", default=[5000, 50_000])
     options = parser.parse_args()
     warm_up()
+    if options.what == "cores":
+        return cores(options.counts[0])
     if options.what == "duplicates":
         return duplicates(options.counts)
     if not options.folder:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -100,28 +101,36 @@ def _judge(
     asked = search.tolerance.base if search.tolerance else 0.0
     doubt = (0.03 if source.kind == target.kind == "mesh" else 0.15) + 4 * asked
     alike = np.abs(target.spread - source.spread * growth * scale).max() < doubt * target.spread[0]
-    alike = alike and _have_like_sections(source, target, growth * scale, asked)
-    as_large = abs(math.log(growth)) < doubt
+    as_large = abs(math.log(growth)) < doubt and _have_like_spreads(source, target, scale, asked)
+    alike = alike and _have_like_spreads(source, target, growth * scale, asked)
 
-    best = _whole(search, _start(scale)) if as_large or not search.hasty else _start(scale)
-    if not isinstance(best, Fit):
-        best = search.measured(best, 16 if search.hasty else 192)
-    if best.matches and not _is_mirrored_swarm(source, target, scale):
-        return "same", best
+    @cache
+    def whole() -> Fit:
+        if search.hasty and not as_large:
+            return search.measured(_start(scale), 16)
+        found = _whole(search if as_large or pieces else replace(search, retries=0), _start(scale))
+        return (
+            found if isinstance(found, Fit) else search.measured(found, 16 if search.hasty else 192)
+        )
+
+    if (as_large or pieces) and whole().matches and not _is_mirrored_swarm(source, target, scale):
+        return "same", whole()
     if alike and as_large and (fit := _match(search, _start(scale, mirror=True))) and fit.matches:
-        return ("same", proper) if (proper := _unmirrored(search, best, fit)) else ("mirrored", fit)
+        proper = _unmirrored(search, whole(), fit)
+        return ("same", proper) if proper else ("mirrored", fit)
     revision = None  # at another size, and nearly a match
     if alike and (ratio := growth if allow_scale else mix_up(growth, doubt)):
         tolerance = search.tolerance and search.tolerance.for_scaled_copy(
             Tolerance.default(source, target, scale * ratio), ratio
         )
+        scaled = replace(search, tolerance=tolerance, rescale=allow_scale)
         for mirror in (False, True):
-            scaled = replace(search, tolerance=tolerance, rescale=allow_scale)
             fit = _match(scaled, _start(scale * ratio, mirror))
             if fit and fit.matches:
                 return "scaled", fit
-            if fit and not (mirror or as_large) and fit.source.agreement > _NEARLY:
-                revision = fit
+            if fit and not mirror and abs(math.log(growth)) >= doubt:
+                revision = fit if fit.source.agreement > _NEARLY else None
+    best = whole()
     if pieces and not best.source.lies_on:
         best = min([best, *_pieces(search, scale)], key=badness)
     if best.matches:
@@ -133,15 +142,14 @@ def _judge(
     return "different", revision or best
 
 
-def _have_like_sections(source: Surface, target: Surface, scale: float, asked: float) -> bool:
+def _have_like_spreads(source: Surface, target: Surface, scale: float, asked: float) -> bool:
     """Two meshes have exact spreads, which agree about as well as their surfaces do."""
+    gaps = np.abs(target.spread - source.spread * scale)
     if not source.kind == target.kind == "mesh":
-        return True
+        return bool((gaps < 0.15 * target.spread + 0.005 + 2 * asked).all())
     sag = sum(float(each.skin.weights @ each.skin.slack) + each.error for each in (source, target))
     reach = 2 * (sag + (asked or Tolerance.default(source, target, scale).base))
-    return bool(
-        (np.abs(target.spread - source.spread * scale) < reach + 0.01 * target.spread).all()
-    )
+    return bool((gaps < reach + 0.004 * target.spread).all())
 
 
 def _unmirrored(search: Registration, best: Fit, mirrored: Fit) -> Fit | None:

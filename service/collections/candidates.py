@@ -53,8 +53,8 @@ class Finder:
             self.nearest(count, components=True),
             sorted(sized, key=lambda hit: -hit.score),
         ]
-        if query.views:
-            seen = self.seen_like(query.views[0], count)
+        if query.view:
+            seen = self.seen_like(query.view, count)
             rankings = [seen[::2], *rankings[:2], seen[1::2], rankings[2]]
         return _in_turn(rankings)[:count]
 

@@ -13,7 +13,7 @@ from ...model.matching.scales import Length, check_share, read_tolerance
 from ...model.matching.surfaces.surface import lacks_detail
 from ...model.responses import response
 from ...model.shape import Unit
-from ..engine.tasks.searching import Query, Verified, Verify
+from ..engine.tasks.searching import Query, Verified, Verify, WithoutTables
 from ..engine.upload import Stored
 from ..errors import NotFoundError
 from .candidates import Finder
@@ -65,10 +65,12 @@ def verified_search(
     if len(ids) < k and any(hit.component for hit in hits):
         hits += [hit for hit in finder.nearest(k) if hit.record.id not in ids][: k - len(ids)]
     entries = [_Entry(*pair, False) for pair in verifier.verify(query.surface, hits)]
-    for view in query.views[1:]:
-        if not any(_fits(entry.verified) for entry in entries):
+    if query.surface.kind == "cloud" and not any(_fits(entry.verified) for entry in entries):
+        for view in finder.dispatcher.run(WithoutTables(query.surface)):
             found = verifier.verify(view.surface, finder.seen_like(view, count))
-            entries += [_Entry(*pair, True) for pair in found if _fits(pair[0])]
+            if fitting := [_Entry(*pair, True) for pair in found if _fits(pair[0])]:
+                entries += fitting
+                break
     best: dict[str, _Entry] = {}
     for entry in sorted(entries, key=lambda entry: entry.verified.rank):
         best.setdefault(entry.hit.record.id, entry)

@@ -21,7 +21,7 @@ _PROMISING = 0.8  # the agreement at a glance that does
 _OFFSET = 0.008  # or the median distance that does, as for a part that is oversize all round
 _MATCHING = 0.96  # the agreement that does, where only a match is of use
 _WITNESSES = 24
-_RETRIES, _NO_GAIN = 4, 0.1
+_NO_GAIN = 0.1
 _MANY_POSES = 64
 _ROUGH_POSE = 0.004  # the mean distance of a right pose that is not yet refined
 _EXACT, _ON_AXES = 3e-5, 0.005  # mean distances
@@ -39,6 +39,7 @@ class Registration:
     tolerance: Tolerance | None  # in the target's frame
     hasty: bool = False  # give up on a pose as soon as it cannot be a match
     rescale: bool = False
+    retries: int = 4  # further poses, for a fit that is nearly a match
     unrelated: float = np.inf  # a rough mean distance, from which a pose is not worth refining
 
     @property
@@ -123,7 +124,7 @@ class Registration:
         best = fit = self._polished(poses[0], _NO_POINTS)
         others, ours, theirs = poses[1:], _NO_POINTS, _NO_POINTS
         two_way = whole and self.source.kind == self.target.kind
-        for attempt in range(_RETRIES):
+        for attempt in range(self.retries):
             differs = best.source.differs.any() or (two_way and best.target.differs.any())
             # Two meshes that agree only just may agree exactly the other way up.
             inexact = two_way and self.source.kind == "mesh" and best.source.excess.max() > _INEXACT

@@ -124,7 +124,9 @@ class Surface:
         return PairTable.of(self.skin)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        """A cloud's skin is quicker to send than to make again."""
+        names = [*self.__dataclass_fields__, *["skin"] * (self.faces is None)]
+        return {name: value for name, value in vars(self).items() if name in names}
 
     @classmethod
     def _framed(cls, points: Doubles, faces: Indices | None, shape: Shape, error: float) -> Self:

@@ -1,10 +1,9 @@
-"""One side of an object as a query, with and without the table that may be left in its crop."""
+"""One side of an object as a query to the index of views."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ...geometry.kernel import Floats
 from ...matching import Surface
-from ...matching.surfaces.tables import without_tables
 from .descriptors import describe_query
 
 
@@ -12,10 +11,7 @@ class ViewQuery(NamedTuple):
     surface: Surface
     vectors: Floats  # (guesses at the unit, VIEW_WIDTH)
 
-
-def view_queries(surface: Surface) -> list[ViewQuery]:
-    """The query as it came, and then without each plane that may be a table."""
-    return [
-        ViewQuery(one, describe_query(one.skin.samples[: one.skin.even] * one.size, one.units))
-        for one in (surface, *without_tables(surface))
-    ]
+    @classmethod
+    def of(cls, surface: Surface) -> Self:
+        points = surface.skin.samples[: surface.skin.even] * surface.size
+        return cls(surface, describe_query(points, surface.units))

@@ -7,7 +7,8 @@ from ....model.errors import InputError
 from ....model.matching import Findings, Inspection, Surface, compare
 from ....model.matching.comparing import may_be_piece
 from ....model.matching.scales import Length
-from ....model.scenes.locating.queries import ViewQuery, view_queries
+from ....model.matching.surfaces.tables import without_tables
+from ....model.scenes.locating.queries import ViewQuery
 from ..task import Task, Workspace
 from ..upload import Input, Stored
 from .storing import Describe, Described
@@ -20,12 +21,12 @@ def warm_up() -> None:
 class Query(NamedTuple):
     surface: Surface
     area: float | None  # of a mesh, over the square of its size
-    views: list[ViewQuery]  # as it is, and without each table; none for a closed mesh
+    view: ViewQuery | None  # unless it is a closed mesh
 
     @classmethod
     def of(cls, surface: Surface) -> Self:
         area = surface.skin.area if surface.kind == "mesh" else None
-        return cls(surface, area, [] if surface.is_closed else view_queries(surface))
+        return cls(surface, area, None if surface.is_closed else ViewQuery.of(surface))
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,16 @@ class StoredQuery(Task[Query]):
 
     def run(self, workspace: Workspace) -> Query:
         return Query.of(workspace.surface(self.input))
+
+
+@dataclass(frozen=True)
+class WithoutTables(Task[list[ViewQuery]]):
+    query: Surface
+
+    lengthy = True
+
+    def run(self, workspace: Workspace) -> list[ViewQuery]:
+        return [*map(ViewQuery.of, without_tables(self.query))]
 
 
 class Verified(NamedTuple):

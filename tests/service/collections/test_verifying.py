@@ -1,11 +1,13 @@
 """A verdict does not depend on the road: a collection says what `compare` says."""
 
+import numpy as np
 import pytest
 from clouds import npy_of
 from serving import app_client, conforms, refusal, wait_for
 from solids import block, bracket, placed, pose, ridged_rod, rod, scan
 
 from anypose.model.samples import binary_stl
+from anypose.model.shape import Shape
 from anypose.service.collections.jobs.duplicates import Duplicates
 from anypose.service.collections.searching import Results
 
@@ -75,10 +77,19 @@ def test_a_revision_comes_next_with_its_similarity_and_regions(client):
 
 def test_a_piece_is_found_and_a_sparse_cloud_is_undecided(client):
     points = scan(bracket(), 8000)
-    piece = points.cloud(points.points[points.points @ [1, 0.5, 2] > 25], "npy")
+    piece = Shape.cloud(points.points[points.points @ [1, 0.5, 2] > 25], "npy")
     assert not_different(search(client, "stock", piece)) == {"bracket": "partial"}
     sparse = search(client, "stock", scan(bracket(), 500))
     assert next(iter(sparse)) == "bracket" and sparse["bracket"]["verdict"] == "undecided"
+
+
+def test_a_scan_is_found_without_the_table_that_it_stands_on(client):
+    part, table = scan(bracket(), 4000).points, scan(block(110, 100, 0.01), 3000).points
+    points = np.vstack([part[part[:, 2] < 5.7], table - [25, 30, -6]])
+    content = npy_of(placed(Shape.cloud(points, "npy"), pose(0)).points)
+    hit = client.post(f"{ROOT}/stock/search?verify=true", content=content).json()["results"][0]
+    assert (hit["id"], hit["comparison"]["verdict"]) == ("bracket", "partial")
+    assert hit["without_table"]
 
 
 def test_a_tolerance_carries_its_unit_and_a_large_one_is_refused(client):

@@ -129,10 +129,10 @@ def perforated(rng: Random, sides: int, change: int) -> Manifold:
 
 def enclosure(rng: Random, sides: int, change: int) -> Manifold:
     (x, y, z), wall = rng.uniform(40, 300, 3), rng.uniform(1.2, 3)
-    outline = CrossSection.square((x, y)).offset(6, circular_segments=sides)
+    outline = CrossSection.square((x, y)).offset(6, quality=sides)
     floor = wall * grown(rng, change)
     return outline.extrude(z) - CrossSection.square((x, y)).offset(
-        6 - wall, circular_segments=sides
+        6 - wall, quality=sides
     ).extrude(z).translate((0, 0, floor))
 
 

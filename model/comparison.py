@@ -26,7 +26,7 @@ from .sources import Source, as_shape
 Output = Literal["ply", "glb", "html"]
 
 _HELD = 64  # surfaces kept in memory
-_DRAWN_IN_MM = ("step", "iges")  # formats that are read in metres
+_DRAWN_IN_MM = ("step", "stp", "iges", "igs")  # formats that are read in metres
 
 
 @response

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ..model.matching.duplicates.grouping import Duplicate, Group, names_in
+from ..model.matching.scales import Ruler
 
 _COLUMNS = ("group", "name", "verdict", "representative", "scale", "deviation", "units")
 _PICTURES, _PICTURES_IN_GROUP = 3000, 24  # past these, a page only names its shapes
@@ -111,7 +112,8 @@ def as_html(
 
 
 def _describe(member: Duplicate, group: Group) -> str:
-    notes = [f"within {member['deviation']:.2g} {group['units'] or ''}".strip()]
+    ruler = Ruler.of(group["units"], "mm" if group["units"] == "m" else None)
+    notes = [f"within {ruler.length(member['deviation'])}"]
     if member["verdict"] == "scaled":
         size = f"{member['scale']:.4g} times the size"
         notes = [size, *["mirrored"] * member["reflected"], *notes]

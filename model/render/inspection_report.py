@@ -15,7 +15,7 @@ from .drawing import Drawing, camera
 from .inspection import ColourMap
 
 _PIXELS = 480
-_CAMERAS = (-60, 35), (120, 35), (30, -35), (210, -35)  # between them, they see every side
+_AZIMUTHS = -60, 120  # from above, and again with the part turned over
 _MARKED = 12  # regions
 _MEANINGS = {
     "same": "The two are one shape, within the tolerance.",
@@ -142,12 +142,15 @@ def _views(colour_map: ColourMap, places: Doubles) -> Iterator[tuple[str, list[t
     drawing, size, places = Drawing.of(shape, _PIXELS), found.target.size, places[:_MARKED]
     axes = np.linalg.svd(found.target.placement[:3, :3])
     samples = moved(found.source.skin.samples, found.target.placement @ found.fit.pose)
-    for angles in _CAMERAS:
-        view = camera(*angles) @ (axes.U @ axes.Vh).T
-        offsets = (samples - places[:, None]) @ view.T / size
-        hidden = (np.hypot(offsets[..., 0], offsets[..., 1]) < 0.015) & (offsets[..., 2] > 0.04)
+    above = [camera(azimuth, 35) for azimuth in _AZIMUTHS]
+    views = np.array([*above, *(view * [1, -1, -1] for view in above)]) @ (axes.U @ axes.Vh).T
+    offsets = (samples - places[:, None]) @ views[:, None].mT / size
+    in_front = np.hypot(offsets[..., 0], offsets[..., 1]) < 0.015
+    buried = (offsets[..., 2] * in_front).max(axis=2)
+    # A place that lies inside the part is marked where it is least deep.
+    for view, shown in zip(views, buried <= buried.min(axis=0) + 0.03, strict=True):
         spots = (100 * drawing.project(view, places)).round(1).tolist()
-        marks = [(i + 1, *spot) for i, spot in enumerate(spots) if not hidden[i].any()]
+        marks = [(i + 1, *spot) for i, spot in enumerate(spots) if shown[i]]
         file = io.BytesIO()
         Image.fromarray(drawing.pixels(view, colours)).save(file, "PNG")
         yield base64.b64encode(file.getvalue()).decode(), marks

@@ -154,7 +154,7 @@ def _have_like_spreads(source: Surface, target: Surface, scale: float, asked: fl
 
 def _unmirrored(search: Registration, best: Fit, mirrored: Fit) -> Fit | None:
     """A symmetric part that only just fitted as a mirror image fits without mirroring too."""
-    for axis in range(3) if best.source.agreement > _SYMMETRIC and not best.matches else ():
+    for axis in range(3) if best.source.agreement > _NEARLY and not best.matches else ():
         pose = mirrored.pose * np.where(np.arange(4) == axis, -1, 1)[:, None]
         promising = search.measured(pose, 128).source.agreement > _SYMMETRIC
         if promising and (fit := search.measured(pose)).matches:

@@ -39,6 +39,21 @@ def refine(
     return pose
 
 
+def refine_on_flats(points: Doubles, skin: Skin, pose: Doubles, softness: Doubles) -> Doubles:
+    """As `refine`, but a point counts the less the more its facets sag.
+
+    The facets of a dome all lie inside its curve, so they pull its flat rim out of place.
+    """
+    pose, system = pose.copy(), np.empty((7, 8))
+    for _ in range(6):
+        at = moved(points, pose)
+        distances, directions, slack = skin.closest(at)
+        trust = softness.min() / (softness + slack)
+        scaled = distances * trust, directions * trust[:, None]
+        gauss_newton_step(pose, at, *scaled, np.ones(len(at)), False, system)
+    return pose
+
+
 def settle(points: Doubles, field: Field, poses: Doubles, steps: int) -> Doubles:
     """Refine (k, 4, 4) poses in place against the field, and return their mean misfits."""
     misfits = np.empty(len(poses))

@@ -12,7 +12,7 @@ from ..surfaces.vectors import inverse, moved, scale_of
 from ..survey import Side
 from ..tolerances import Tolerance
 from .candidate_rotations import FLIPS, axis_turns, free_axes, spins
-from .icp import refine, settle
+from .icp import refine, refine_on_flats, settle
 from .identical_clouds import twin_pose
 from .point_pairs import matched_poses
 
@@ -170,13 +170,27 @@ class Registration:
         offset = float(np.median(glance.source.distances))
         promising = glance.source.agreement >= (_PROMISING if self.is_thorough else _MATCHING)
         if not (promising or (self.is_thorough and offset < _OFFSET)):
-            return glance
+            return self._or_on_flats(glance, softness)
         if glance.source.distances.max() > 0.1 * least:
             count = 768 if target.kind == "mesh" else 4096
             if source.kind == "cloud" and self.is_thorough and (source.is_dense or offset > least):
                 count = 10_000  # an offset all round is centred only as well as the sample is even
             pose = refine(samples[:count], skin, pose, softness[:count], 6, rescale)
-        return self.measured(pose)
+        return self._or_on_flats(self.measured(pose), softness)
+
+    def _or_on_flats(self, fit: Fit, softness: Doubles) -> Fit:
+        """A mesh that is mostly coarse facets may match only when its flat faces align it."""
+        skin, least = self.source.skin, fit.tolerance.distance
+        if fit.matches or fit.source.coverage < _PROMISING or self.source.kind == "cloud":
+            return fit
+        sag = max(np.median(skin.slack), np.median(self.target.skin.slack))
+        if sag < least:
+            return fit
+        pose = refine_on_flats(skin.samples[:512], self.target.skin, fit.pose, softness[:512])
+        if self.measured(pose, _GLANCE).source.coverage < _MATCHING:
+            return fit
+        other = self.measured(pose)
+        return other if other.matches else fit
 
 
 def badness(fit: Fit, whole: bool = False) -> tuple[bool, bool, float]:

@@ -131,9 +131,9 @@ def enclosure(rng: Random, sides: int, change: int) -> Manifold:
     (x, y, z), wall = rng.uniform(40, 300, 3), rng.uniform(1.2, 3)
     outline = CrossSection.square((x, y)).offset(6, quality=sides)
     floor = wall * grown(rng, change)
-    return outline.extrude(z) - CrossSection.square((x, y)).offset(
-        6 - wall, quality=sides
-    ).extrude(z).translate((0, 0, floor))
+    return outline.extrude(z) - CrossSection.square((x, y)).offset(6 - wall, quality=sides).extrude(
+        z
+    ).translate((0, 0, floor))
 
 
 def pulley(rng: Random, sides: int, change: int) -> Manifold:

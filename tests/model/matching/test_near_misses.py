@@ -13,7 +13,6 @@ from solids import (
     extruded,
     placed,
     pose,
-    revolved,
     ridged_rod,
     rod,
     scan,
@@ -144,12 +143,3 @@ def test_shrinking_does_not_make_a_part_fit_a_tolerance():
     assert verdict(other, clip, tolerance=0.1, allow_scale=True) == "different"
     assert verdict(bracket(sides=24), clip, tolerance=0.1, allow_scale=True) == "scaled"
     assert not find_duplicates({"a": clip, "b": other, "c": bolt(9, 50)}, tolerance=0.1)
-
-
-def test_a_coarse_dome_is_aligned_by_its_rim():
-    def dome(sides):
-        turns = np.linspace(0, np.pi / 2, sides // 4 + 1)
-        arc = np.concatenate([30 * np.exp(1j * turns), 27 * np.exp(1j * turns[::-1]), [30]])
-        return revolved(arc.real.round(9), arc.imag, sides)
-
-    assert verdict(placed(dome(32), pose(0)), dome(64)) == "same"

@@ -73,7 +73,7 @@ def may_be_piece(found: Comparison) -> bool:
     """Whether a comparison that was made without `pieces` could turn out otherwise with them."""
     source, target = found.source, found.target
     scale = found.unit_factor * source.size / target.size
-    if found.verdict != "different" or (source.is_closed and target.is_one_body):
+    if found.standing != "different" or (source.is_closed and target.is_one_body):
         return False
     return _may_hold(source, scale) and _is_smaller(source, target, scale)
 

@@ -63,15 +63,22 @@ class Comparison:
         return min(1.0, 2 * there * back / (there + back + 1e-12))
 
     @property
+    def standing(self) -> Verdict:
+        """The verdict, or what an `undecided` one leans to if that is less than a match."""
+        if self.verdict != "undecided" or self.fit.matches:
+            return self.verdict
+        return "partial" if self.fit.source.lies_on else "different"
+
+    @property
     def rank(self) -> tuple[int, float]:
         """A sort key among comparisons of one source: by verdict, and then by fit."""
         source, target, scale = self.fit.source, self.fit.target, scale_of(self.fit.pose)
-        if self.verdict == "partial":
+        if self.standing == "partial":
             # Of two that hold it as well, the one that it covers more of is the likelier.
             misfit = float(source.weights @ source.distances.clip(0, 0.03 * scale)) / scale + 1e-4
-            return VERDICTS.index(self.verdict), misfit * (self.target.skin.area / scale**2) ** 0.5
+            return VERDICTS.index(self.standing), misfit * (self.target.skin.area / scale**2) ** 0.5
         # Distances to a cloud say more about its gaps than about its shape.
         back = 1.0 if self.source.kind == "mesh" else 0.01
         misfit = (source.rms**2 + back * target.rms**2) ** 0.5 / scale
-        unlike = 1 - self.similarity if self.verdict == "different" else 0.0
-        return VERDICTS.index(self.verdict), misfit + 0.1 * unlike
+        unlike = 1 - self.similarity if self.standing == "different" else 0.0
+        return VERDICTS.index(self.standing), misfit + 0.1 * unlike

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, NotRequired
 
-from ...model.matching import MATCHES, Findings, Surface
+from ...model.matching import MATCHES, VERDICTS, Findings, Surface
 from ...model.matching.scales import Length, check_share, read_tolerance
 from ...model.matching.surfaces.surface import lacks_detail
 from ...model.responses import response
@@ -78,7 +78,7 @@ def verified_search(
 
 
 def _fits(verified: Verified) -> bool:
-    return verified.findings["verdict"] != "different"
+    return verified.rank[0] < VERDICTS.index("different")
 
 
 def _result(finder: Finder, entry: _Entry) -> Result:

@@ -88,10 +88,10 @@ def views(client, options):
 
 def many(client, options):
     parts = read_models(options.parts, centred=True)[:50]
-    for name, count in (("fifty", 50), ("parts", 5000)):
+    for name, count in (("fifty", 50), ("parts", options.count)):
         fill(client, name, parts, options.others, count)
         named, rows = {part.name: part for part in parts}, []
-        for seed in range(options.seed, options.seed + 6):
+        for seed in range(options.seed, options.seed + 5):
             scan, truths, _ = bin_of(parts, seed)
             start = time.perf_counter()
             body = client.locate(name, scan.points, units="mm", viewpoint=(0, 0, 0))
@@ -112,6 +112,7 @@ def main():
     parser.add_argument("parts")
     parser.add_argument("others", nargs="+")
     parser.add_argument("--data-dir")
+    parser.add_argument("--count", type=int, default=5000, help="Of the large collection.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--step", type=int, default=1, help="Query with every so many parts.")
     options = parser.parse_args()

@@ -66,6 +66,13 @@ class Finder:
         keys = [*dict(nearest)][: count + 1]
         return self._others(self.library.store.hits(self.collection, keys, self.vector))[:count]
 
+    def unlikeness(self, view: ViewQuery) -> float:
+        """The distance to the nearest view of any stored shape."""
+        rows = self.library.nearest_views(
+            self.collection, view.vectors, 1, self.dispatcher, self.where, components=True
+        )
+        return min((distance for row in rows for distance in row.values()), default=math.inf)
+
     def _of_its_size(self, query: Query) -> list[Hit]:
         """The nearest first, in size and, between meshes, in area."""
         size, units = query.surface.size, query.surface.units

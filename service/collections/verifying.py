@@ -65,8 +65,14 @@ def verified_search(
     if len(ids) < k and any(hit.component for hit in hits):
         hits += [hit for hit in finder.nearest(k) if hit.record.id not in ids][: k - len(ids)]
     entries = [_Entry(*pair, False) for pair in verifier.verify(query.surface, hits)]
-    if query.surface.kind == "cloud" and not any(_fits(entry.verified) for entry in entries):
-        for view in finder.dispatcher.run(WithoutTables(query.surface)):
+    best_rank = min((entry.verified.rank[0] for entry in entries), default=len(VERDICTS))
+    if query.view and best_rank >= VERDICTS.index("partial"):
+        views = finder.dispatcher.run(WithoutTables(query.surface))
+        if any(_fits(entry.verified) for entry in entries):
+            # A piece of table may lie on some large flat shape, and so pass for a piece of it.
+            doubted = finder.unlikeness(query.view) / 2
+            views = [view for view in views if finder.unlikeness(view) < doubted]
+        for view in views:
             found = verifier.verify(view.surface, finder.seen_like(view, count))
             if fitting := [_Entry(*pair, True) for pair in found if _fits(pair[0])]:
                 entries += fitting

@@ -49,11 +49,12 @@ def _cube() -> Doubles:
 @cache
 def _tumbles() -> Doubles:
     """Turns spread over all rotations, along Alexa's super-Fibonacci spiral."""
+    from scipy.spatial.transform import Rotation  # slow to import, and seldom needed
+
     steps = np.arange(_TUMBLES) + 0.5
     first = np.sqrt(steps / _TUMBLES) * np.exp(2j * np.pi * steps / 2**0.5)
     second = np.sqrt(1 - steps / _TUMBLES) * np.exp(2j * np.pi * steps / 1.533751168755204)
-    axes = np.column_stack([first.real, first.imag, second.real])
-    skew = np.cross(axes[:, None], np.eye(3))
+    quaternions = np.column_stack([first.real, first.imag, second.real, -second.imag])
     turns = np.tile(np.eye(4), (_TUMBLES, 1, 1))
-    turns[:, :3, :3] += 2 * (second.imag[:, None, None] * skew + skew @ skew)
+    turns[:, :3, :3] = Rotation.from_quat(quaternions).as_matrix()
     return turns

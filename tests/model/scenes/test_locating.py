@@ -13,7 +13,7 @@ from anypose.model import InputError, locate
 from anypose.model.matching import Surface
 from anypose.model.matching.surfaces.vectors import moved
 from anypose.model.scenes.locating.descriptors import describe_views
-from anypose.model.scenes.locating.queries import view_queries
+from anypose.model.scenes.locating.queries import ViewQuery
 from anypose.model.shape import Shape
 
 
@@ -108,6 +108,6 @@ def test_a_view_is_nearest_to_its_own_shape_in_any_pose_and_unit():
     taken = frame(1, "apart")
     for label, name in enumerate(CONTENTS):
         view = Shape.cloud(moved(taken.points[taken.labels == label], pose(label)), "npy")
-        vectors = view_queries(Surface.of(view))[0].vectors
+        vectors = ViewQuery.of(Surface.of(view)).vectors
         distances = [np.linalg.norm(rows - vectors[:, None], axis=2).min() for rows in stored]
         assert np.argmin(distances) == [*PARTS].index(name)

@@ -70,6 +70,8 @@ def against_the_product(port: int) -> None:
         send = partial(post, connection)
         row("HTTP: classify, raw NPY", send, [*map(npy, clouds(1000))], target=12)
         row("as a multipart form", send, [form(npy(cloud)) for cloud in clouds(300)])
+        batch = partial(send, route="batch/classify")  # which never takes the engine's shortcut
+        row("as a form, through a worker", batch, [form(npy(cloud)) for cloud in clouds(300)])
         row("as XYZ text", send, [*map(xyz, clouds(100))])
         row("as JSON", send, [json.dumps({"points": c.tolist()}).encode() for c in clouds(100)])
 

@@ -2,6 +2,7 @@ import pytest
 from clouds import blob, npy_of, stl_of
 from probes import PID, Call, wait_at, waiting_at
 from serving import app_client, refusal, wait_for
+from writers import npz
 
 from anypose.service.engine.dispatcher import Dispatcher
 
@@ -52,7 +53,8 @@ def test_work_past_its_deadline_is_dropped(client, tmp_path):
     dispatcher = Dispatcher(engine)
     dispatcher.submit(Call(wait_at, (gate,)))
     wait_for(lambda: waiting_at(gate))
-    response = client.put("/v1/collections/late/shapes/a", content=npy_of(blob(0, 500)))
+    needs_a_worker = npz(points=blob(0, 500))
+    response = client.put("/v1/collections/late/shapes/a", content=needs_a_worker)
     gate.touch()
     dispatcher.run(PID)
     wait_for(lambda: engine.admission.shapes == 0)

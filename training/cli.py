@@ -169,13 +169,16 @@ def export_checkpoint(
     tokens: Annotated[
         int | None, typer.Option(min=1, help="Serve with so many. Fewer are faster.")
     ] = None,
+    average: Annotated[
+        str | None, typer.Option(help="The bundle that the run started from, to average with.")
+    ] = None,
     force: _Force = False,
 ) -> None:
     """Write a bundle from a checkpoint, finished or not, and check ONNX against torch."""
     with _reporting_errors():
         from . import fitting
 
-        bundle = fitting.export_checkpoint(checkpoint, out, data or (), tokens, force)
+        bundle = fitting.export_checkpoint(checkpoint, out, data or (), tokens, average, force)
         print(json.dumps(bundle.manifest.figures, indent=2))
 
 

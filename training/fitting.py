@@ -7,11 +7,12 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 
 from ..model.errors import AnyposeError
 from ..model.network.config import NetworkConfig
-from ..model.runtime.bundle import Bundle
+from ..model.runtime.bundle import WEIGHTS, Bundle
 from . import report
 from .console import say
 from .data import datasets
@@ -89,16 +90,34 @@ def fit(request: Request, device: torch.device, workers: int | None) -> Bundle |
 
 
 def export_checkpoint(
-    checkpoint: Path, out: Path, moved: Sequence[Path], tokens: int | None, force: bool
+    checkpoint: Path,
+    out: Path,
+    moved: Sequence[Path],
+    tokens: int | None,
+    average: str | None,
+    force: bool,
 ) -> Bundle:
     trainer = Trainer.restore(checkpoint, torch.device("cpu"))
     run = trainer.run
     destination = Destination.of(out.resolve(), run, force)
     destination.check()
+    if average:
+        _average(trainer, trained_bundle(average))
     if tokens:
         trainer.run = replace(run, preset=run.preset.changed({"tokens": tokens}))
     data = datasets.load_all(moved or _parted(run.data), "train", run.task)
     return _publish(trainer, data, _others(run.others, run.renames), destination)
+
+
+def _average(trainer: Trainer, start: Bundle) -> None:
+    """Halfway back to the first weights is often better than either end."""
+    run, manifest = trainer.run, start.manifest
+    if (start.hash, manifest.labels, manifest.parts) != (run.start, run.classes, run.parts):
+        raise AnyposeError("--average needs the bundle that the run started from, of its classes.")
+    own = trainer.network.state_dict()
+    for name, theirs in safetensors.torch.load(start.read(WEIGHTS)).items():
+        if name in own and theirs.is_floating_point():
+            own[name].lerp_(theirs, 0.5)
 
 
 def trained_bundle(name: str) -> Bundle:

@@ -166,6 +166,17 @@ def test_a_teacher_changes_what_is_learnt_and_passes_on_its_terms(
     assert "same classes" in fit(tmp_path / "other", "--teacher=modelnet40-compact").stderr
 
 
+def test_export_averages_only_with_the_start(command, fit, trained, tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(fitting, "_publish", lambda one, *_: seen.append(one) or Bundle.open())
+    fit(tmp_path / "more", "--from", trained, "--epochs=1", "--workers=0")
+    export = ("export", tmp_path / "more.checkpoint.pt", "--out", tmp_path / "mean", "--average")
+    assert "started from" in command(*export, "modelnet40-compact").stderr
+    assert command(*export, trained).exit_code == 0
+    first, last, mean = (each.network.classify[2].weight for each in (restored(trained), *seen))
+    torch.testing.assert_close(mean, (first + last) / 2)
+
+
 def test_mistakes_get_one_line(command, fit, data, tmp_path):
     for result, cause in [
         (fit(tmp_path / "a", "--set", "depth=3"), "no setting 'depth'"),

@@ -21,9 +21,11 @@ def terms_of(
     sources = [("started", start)] if start else []
     for verb, bundle in sources + [("learnt", each) for each in teachers]:
         theirs = bundle.manifest.terms
-        if _MODELNET in sentences:
-            theirs = theirs.replace(_MODELNET, "").strip()
-        if theirs not in " ".join(sentences):
+        if theirs in " ".join(sentences):
+            continue
+        for said in sentences:
+            theirs = " ".join(theirs.replace(said, "").split())
+        if theirs:
             sentences += [f"It {verb} from {bundle.manifest.name}.", theirs]
     return " ".join(sentences)
 

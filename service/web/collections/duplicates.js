@@ -29,7 +29,7 @@ export function duplicatesTab({ name, life }) {
 
   async function resume(signal) {
     const { jobs } = await call(route("jobs"), { signal });
-    const job = jobs.find(({ kind }) => kind === "duplicates");
+    const job = jobs.find(({ kind, options }) => kind === "duplicates" && !options.components);
     if (job) return follow(job, signal);
     const text = "Find the parts that are stored twice: turned, mirrored, or in other units.";
     fill(body, empty("Not searched yet", text));

@@ -11,7 +11,6 @@ import { metadataPairs } from "../ui/text.js";
 import { filterForm } from "./filters.js";
 import { makePairs } from "./pairs.js";
 
-const REVISION = 0.7; // the least similarity of two versions of one part
 const INVITATION =
   "Drop a scan or a model here, in any pose. Or open a stored shape, and choose Find similar.";
 
@@ -104,11 +103,9 @@ export function searchTab({ name, life, recalled, keep }) {
   };
 }
 
-/** A component that the query is nothing like is not worth showing. */
 function described({ id, score, metadata, comparison: found, component }, source) {
-  const alike = component && (found.verdict !== "different" || found.similarity >= REVISION);
-  const what = alike ? usage(found, component) : source && `similarity ${score.toFixed(3)}`;
+  const what = component ? usage(found, component) : source && `similarity ${score.toFixed(3)}`;
   const notes = [what, ...metadataPairs(metadata).map((pair) => pair.join(": "))];
-  const pair = source ? { id, source, component: alike && component, found } : { id };
+  const pair = source ? { id, source, component, found } : { id };
   return { id, note: notes.filter(Boolean).join(" · "), verdict: found?.verdict, pair };
 }

@@ -19,7 +19,7 @@ const FILES = [
 
 export function makeComparison() {
   let [scenes, pins, mode] = [null, [], "Deviation"];
-  const modes = choice("Show", ["Deviation", "Both shapes"], (chosen) => ((mode = chosen), draw()));
+  const modes = choice("Show", ["Deviation", "Both"], (chosen) => ((mode = chosen), draw()));
   const stage = makeStage(modes.element);
   const [verdict, regions, changes] = ["Verdict", "Regions", "Components"].map(card);
   const saving = h("div");

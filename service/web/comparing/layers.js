@@ -24,7 +24,7 @@ export function pairScenes(found, from, onto, names) {
   return {
     frame,
     Deviation: () => (deviation ??= deviationScene(found, { source, target })),
-    "Both shapes": () => ({
+    Both: () => ({
       layers: [
         { ...target, colour: TARGET },
         { ...source, colour: SOURCE, opacity: meshes ? VEIL : 1 },

@@ -6,17 +6,15 @@ import { clamp } from "./matrix.js";
 export const SIDE = 64;
 
 const STEPS = [1, -1, SIDE, -SIDE, SIDE * SIDE, -SIDE * SIDE];
-const SMOOTHINGS = 2;
 
 const slot = (at) => clamp(Math.floor(((at + 1) / 2) * SIDE), 0, SIDE - 1);
 const cellOf = ([x, y, z]) => slot(x) + SIDE * (slot(y) + SIDE * slot(z));
 
-/** A cell keeps that of its points' values which is farthest from zero. */
+/** A cell keeps that of its points' values which is farthest from zero, or else the nearest's. */
 export function spread(points, values) {
   const cells = new Float32Array(SIDE ** 3).fill(NaN);
   const homes = points.map(cellOf);
   const queue = [...new Set(homes)];
-  const measured = queue.length;
   homes.forEach((cell, i) => {
     if (!(Math.abs(cells[cell]) > Math.abs(values[i]))) cells[cell] = values[i];
   });
@@ -26,13 +24,6 @@ export function spread(points, values) {
         cells[cell + step] = cells[cell];
         queue.push(cell + step);
       }
-    }
-  }
-  for (let pass = 0; pass < SMOOTHINGS; pass++) {
-    for (const cell of queue.slice(measured)) {
-      let total = 0;
-      for (const step of STEPS) total += cells[wraps(cell, step) ? cell : cell + step];
-      cells[cell] = total / STEPS.length;
     }
   }
   return cells;

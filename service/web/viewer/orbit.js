@@ -56,7 +56,8 @@ export class Orbit {
   matrices() {
     const { yaw, pitch, zoom, wide, x, y, centre } = this.#at;
     const { clientWidth: width, clientHeight: height } = this.#canvas;
-    const focus = 0.9 * EYE * zoom * Math.min(width, height * wide);
+    const room = height < 340 ? 0.85 * height : height; // clear of a small stage's caption and tools
+    const focus = 0.9 * EYE * zoom * Math.min(width, room * wide);
     const turn = product(rotation([1, 0, 0], pitch), rotation([0, 1, 0], yaw));
     const centred = placing(
       [1, 1, 1],

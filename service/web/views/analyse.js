@@ -135,7 +135,7 @@ export function analyseView() {
   return fileView({
     title: "Know a shape in any pose",
     text: "Classify, segment and search point clouds and meshes, however they are turned.",
-    samples: ["chair", "table", "cup", "bracket"],
+    samples: ["chair", "table", "cup", "airplane", "bracket"],
     hint: "Drop a shape to analyse it",
     cards: [classes, labels.element, parts.element, poses.element, find],
     stage,

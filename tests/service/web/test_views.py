@@ -46,7 +46,7 @@ def test_a_revision_shows_where_material_was_added_and_removed(page):
     use(regions.last)
     expect(page.locator(".pin")).to_have_text("2")
     assert len(rows_in(view(page), UNDER)) > 3 * under
-    press(page, "Both shapes")
+    press(page, "Both")
     assert len(rows_in(view(page), UNDER)) < under
 
     name, data = saved(page, "Coloured PLY")

@@ -28,7 +28,8 @@ _FEATURES: dict[tuple[int, int], _Profile] = {
     (2, 2): [(10, 8), (10, 17), (9, 18), (5, 18), (5, 0)],
 }
 # The revision has a taller boss and a new pocket.
-_REVISED = _FEATURES | {
+_REVISED: dict[tuple[int, int], _Profile] = {
+    **_FEATURES,
     (2, 2): [(10, 8), (10, 20), (9, 21), (5, 21), (5, 0)],
     (2, 0): [(8, 8), (8, 6), (0, 6), (0, 0)],
 }

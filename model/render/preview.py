@@ -73,7 +73,7 @@ def _thinned(shape: Shape, size: float, limit: int, as_points: bool) -> tuple[_D
     if len(faces) > limit:
         return _coarse(points, faces, size, limit), False
     used, corners = np.unique(faces.ravel(), return_inverse=True)
-    return (points[used], corners.reshape(-1, 3), np.arange(len(faces))), True
+    return (points[used], corners.reshape(-1, 3).astype(np.int32), np.arange(len(faces))), True
 
 
 def _packed(drawing: _Drawing, shape: Shape, more: dict[str, Any]) -> bytes:

@@ -42,20 +42,6 @@ def turning(page):
     return f"{gap:.0f} ms and {np.median([frame['count'] for frame in frames]):.0f} points a frame"
 
 
-def test_turning(page, tmp_path):
-    def answered():
-        page.get_by_label("Legend of parts").wait_for()
-        page.locator("[aria-busy]").first.wait_for(state="detached")
-
-    page.set_viewport_size(SCREEN)
-    print(f"\nFirst sample answered: {timed(lambda: page.goto('/'), answered):.1f} s")
-    for count in (5_000, 1_000_000):
-        (path := tmp_path / f"{count}.npy").write_bytes(npy_of(cloud_of("airplane", count)))
-        seconds = timed(partial(page.get_by_label("Open a file").set_input_files, path), answered)
-        expect(page.locator(".caption")).to_contain_text(f"{count:,} points")
-        print(f"{count:,} points: answered in {seconds:.1f} s; turning, {turning(page)}")
-
-
 @pytest.mark.parametrize("count", [300, 10_000])
 def test_browsing(page, crowd, count):
     def showing(first):
@@ -70,3 +56,18 @@ def test_browsing(page, crowd, count):
     page.get_by_label("Metadata").fill("n >= 100")
     filtered = timed(partial(page.keyboard.press, "Enter"), partial(showing, 100))
     print(f"\n{count:,} shapes: open {opened:.2f} s, next {turn:.2f} s, filter {filtered:.2f} s")
+
+
+# Last, since a page that is opened just after it is slow to draw.
+def test_turning(page, tmp_path):
+    def answered():
+        page.get_by_label("Legend of parts").wait_for()
+        page.locator("[aria-busy]").first.wait_for(state="detached")
+
+    page.set_viewport_size(SCREEN)
+    print(f"\nFirst sample answered: {timed(lambda: page.goto('/'), answered):.1f} s")
+    for count in (5_000, 1_000_000):
+        (path := tmp_path / f"{count}.npy").write_bytes(npy_of(cloud_of("airplane", count)))
+        seconds = timed(partial(page.get_by_label("Open a file").set_input_files, path), answered)
+        expect(page.locator(".caption")).to_contain_text(f"{count:,} points")
+        print(f"{count:,} points: answered in {seconds:.1f} s; turning, {turning(page)}")

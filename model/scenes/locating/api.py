@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ...comparison import named
 from ...errors import InputError
@@ -49,4 +52,5 @@ def warm_up() -> None:
     """Compile every kernel, or load it from the cache, by finding a table in a room."""
     table = Surface.of(sample_mesh("table"))
     describe_views(table)
-    instances(Scene.of(sample_scan(60)), {"table": table.to_bytes()})
+    scan = replace(sample_scan(60), viewpoint=np.zeros(3))
+    instances(Scene.of(scan), {"table": table.to_bytes()})

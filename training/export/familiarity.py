@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ..inference import Features
 from .embedding import covariance
 
-_FLAGGED = 0.03  # share of the validation shapes that come out unfamiliar
+_FLAGGED = 0.04  # share of the validation shapes that come out unfamiliar
 _AXES = 128  # of the spread within classes, that get a variance of their own
 
 

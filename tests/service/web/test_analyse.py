@@ -152,9 +152,8 @@ def test_the_view_turns_and_zooms_and_thins_a_dense_cloud(page):
         canvas.press("0")
     assert view(page) == home
 
-    page.get_by_label("Open a file").set_input_files(
-        file("a.npy", npy_of(cloud_of("table", 32_000)))
-    )
+    page.goto("about:blank")  # a quick machine has by now earned more points for each frame
+    analyse(page, "a.npy", npy_of(cloud_of("table", 32_000)))
     wait_for(lambda: page.evaluate("drawn.at(-1)?.count") == 32_000)
     page.evaluate("drawn.length = 0")
     canvas.press("ArrowLeft")

@@ -133,7 +133,7 @@ def commands(port: int) -> None:
         run = partial(subprocess.run, check=True, capture_output=True, env=variables)
         remote = ["--collection=c", f"--url=http://127.0.0.1:{port}"]
         for name in ("classify", "embed", "segment", "duplicates", "ingest", "search", "compare"):
-            options = remote * (name in ("ingest", "search"))
+            options = {"ingest": [*remote, "--replace"], "search": remote}.get(name, [])
             files = {"search": 1, "compare": 2}.get(name)
             paths = (
                 [[f / "0.npy"] * files for f in folders[:2]] if files else [[f] for f in folders]

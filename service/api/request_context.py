@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -55,9 +56,9 @@ class RequestContext:
 
     async def run(self, task: Task[Result]) -> Result:
         self.ticket.grow_to(shapes=1)
-        if self.engine.admission.shapes == 1:
-            await asyncio.sleep(0)  # so that requests that came with this one are counted
-        future = self.dispatcher.submit(task, alone=self.engine.admission.shapes == 1)
+        if self.engine.admission.shapes == 1:  # the shortcut would block this loop's thread
+            return await self.call(partial(self.dispatcher.run, task))
+        future = self.dispatcher.submit(task)
         await self._wait([future])
         return future.result()
 

@@ -67,7 +67,7 @@ class Engine:
             return self._slow.submit(task, timings)
         if not (alone and self._is_light(task)):
             return self._quick.submit(task, timings)
-        # The one shortcut. The way to a worker and back is a fifth of a small request's time.
+        # The one shortcut. The way to a worker and back would add a fifth to a small request.
         future = Future[Result]()
         try:
             result, spent = self._inline.run(task)

@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from clouds import blob, npy_of, stl_of
 from probes import PID, Call, wait_at, waiting_at
@@ -5,6 +8,7 @@ from serving import app_client, refusal, wait_for
 from writers import npz
 
 from anypose.service.engine.dispatcher import Dispatcher
+from anypose.service.engine.task import Workspace
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +49,16 @@ def test_a_full_queue_gets_429(client, room):
     admission.give_back(*held)
     assert (refusal(response)[0], response.headers["retry-after"]) == (429, "1")
     assert client.post("/v1/embed", content=stl_of("table")).is_success
+
+
+def test_a_lone_request_leaves_the_service_free_to_take_others(client, monkeypatch):
+    begun, gate, run = threading.Event(), threading.Event(), Workspace.run
+    monkeypatch.setattr(Workspace, "run", lambda *a: (begun.set(), gate.wait(10), run(*a))[2])
+    with ThreadPoolExecutor(1) as pool:
+        lone = pool.submit(client.post, "/v1/embed", content=stl_of("table"))
+        assert begun.wait(10) and client.get("/livez").is_success and not lone.done()
+        assert client.app.state.engine.admission.shapes == 1
+        gate.set()
 
 
 def test_work_past_its_deadline_is_dropped(client, tmp_path):

@@ -40,7 +40,9 @@ def test_the_route_the_command_and_python_agree(client, url, tmp_path):
     body = client.locate("parts", IMAGE, **READING)
     assert conforms(Instances, body)
     assert sorted(right_ones(body["instances"], frame())) == [*range(len(CONTENTS))]
-    assert body == locate(IMAGE, dict(sorted(FILES.items())), **READING)
+    # A kernel that was just compiled and one from the cache can round the last digit differently.
+    nearly = json.loads(json.dumps(body), parse_float=lambda text: pytest.approx(float(text), 1e-9))
+    assert locate(IMAGE, dict(sorted(FILES.items())), **READING) == nearly
 
     (file := tmp_path / "bin.png").write_bytes(IMAGE)
     words = ["locate", str(file), "--collection", "parts", "--url", url, "--depth-unit", "1e-4"]

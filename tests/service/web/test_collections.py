@@ -171,6 +171,9 @@ def test_an_add_waits_for_a_lost_service_and_ends_with_its_collection(page, serv
         press(page, "Delete collection")
         expect(page.locator("dialog")).to_contain_text("its 1 shape ")
         press(page, "Delete")
+        expect(page.locator(".adding")).to_contain_text("The collection was deleted.")
+        for route in held[4:]:  # one that is left unanswered outlives the test
+            route.abort()
     else:  # by someone else, who makes another of that name
         service.delete(URL)
         service.put(URL)

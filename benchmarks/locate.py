@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 from locate_scenes import Truth, bin_of, match, read_models, table_of
+from scipy.spatial.transform import Rotation
 
 from anypose.model.scenes.locating import answers, api
 from anypose.model.scenes.locating.scene import Scene
@@ -140,10 +141,16 @@ def absent(options):
     def some_parts():
         return rng.choice(parts, 12, replace=False)
 
+    def moved_table(seed):
+        scan, _, others = table_of(objects, seed)
+        points = Rotation.random(rng=seed).apply(scan.points) + rng.normal(0, 3, 3)
+        return replace(scan, points=points, viewpoint=None), others
+
     cases = {
         "real frames, 12 parts": ((scan, some_parts()) for scan in real),
         "real frames, YCB": ((scan, objects) for scan in real),
         "tables of YCB objects, 6 other ones": (table_of(objects, seed)[::2] for seed in seeds),
+        "the same, moved, with no viewpoint": map(moved_table, seeds),
         "bins of parts, 4 other ones": (bin_of(parts, seed)[::2] for seed in seeds),
     }
     for name, scenes in cases.items():

@@ -33,7 +33,7 @@ def template(model):
     return Template.of(model.surface)
 
 
-def searched(objects, parts, number):
+def searched(objects, parts, number, blind):
     """A scene, its truths, the models that were looked for, and all their candidates."""
     seed, rng = FIRST_SEED + number, np.random.default_rng(number)
     if number % 3:
@@ -42,10 +42,8 @@ def searched(objects, parts, number):
         rows, noise = rng.choice([300, 480, 480]), rng.uniform(0.4, 1.3)
         shape, truths, absent = bin_of(parts, seed, rows, noise)
     scan = prepare_scan(shape)
-    if number % 4 == 3:
-        scan = replace(
-            scan, viewpoint=None, likely_viewpoint=None if number % 8 == 3 else (0, 0, 0)
-        )
+    if blind:
+        scan = replace(scan, viewpoint=None, likely_viewpoint=None)
     elif number % 9 == 4:  # the table was missed
         scan = replace(scan, supports=[], background=np.zeros_like(scan.background))
     scene = Scene.prepared(scan, split(scan))
@@ -61,7 +59,9 @@ def examples(scene, truths, models, pool):
         for found in pool
     ]
     absent = [found for found in pool if models[found.model] not in present]
-    for found in {id(f): f for f in choose(pool, points) + choose(absent, points)}.values():
+    best, false = choose(pool, points), choose(absent, points)
+    # Little refutes a pose that is judged blind, so absent models count for more there.
+    for found in best + 2 * false if scene.blind else {id(f): f for f in best + false}.values():
         model = models[found.model]
         pose = inverse(found.candidate.pose) @ inverse(model.surface.placement)
         right = match(model, pose, truths)[0] is not None
@@ -106,7 +106,8 @@ def main():
     parser.add_argument("--scenes", type=int, default=72)
     options = parser.parse_args()
     objects, parts = read_models(options.objects), read_models(options.parts, 0.001, centred=True)
-    refit([searched(objects, parts, number) for number in range(options.scenes)])
+    cases = [(n, blind) for n in range(options.scenes) for blind in (False, True)]
+    refit([searched(objects, parts, n, blind) for n, blind in cases if blind or n % 4 != 3])
     for name, pair in scoring.WEIGHTS.items():
         print(f'    "{name}": {pair},')
 

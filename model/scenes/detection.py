@@ -18,6 +18,7 @@ from ..responses import response
 from ..segmentation import colours_of
 from ..shape import Shape
 from ..sources import Source, as_shape
+from .lone import keep_whole
 from .sample import sample_scan
 from .scan import Scan, prepare_scan
 from .splitting import split
@@ -92,7 +93,8 @@ def find_objects(shape: Shape, model: Model, top_k: int = 5) -> Scene:
     if top_k < 1:
         raise InputError(f"top_k must be 1 or more, not {top_k}.")
     scan = prepare_scan(shape)
-    pieces = split(scan)[scan.owner if shape.faces is None else _nearest_to_faces(shape, scan)]
+    pieces = keep_whole(scan, split(scan))
+    pieces = pieces[scan.owner if shape.faces is None else _nearest_to_faces(shape, scan)]
     rows = np.flatnonzero(pieces >= 0)
     rows = rows[pieces[rows].argsort(kind="stable")]
     labels, objects, classes = np.full(len(pieces), -1, np.int32), list[Shape](), []

@@ -43,7 +43,7 @@ def likeliest_viewpoint(surface: Surface, supports: list[Plane]) -> Doubles | No
     moves = np.concatenate([np.zeros((1, 3)), _axes(points), -_axes(points)])
     for step in 0.25 * 0.8 ** np.arange(12):
         eye = min(eye + moves * step * np.linalg.norm(eye - centre), key=hidden)
-    return eye if supports and looks_seen_from(eye, surface) else None
+    return eye if looks_seen_from(eye, surface) else None
 
 
 def _around(points: Doubles, supports: list[Plane], radii: float) -> Doubles:

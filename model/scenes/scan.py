@@ -59,7 +59,7 @@ def prepare_scan(shape: Shape) -> Scan:
     if eye is _ORIGIN and not found and surrounds(surface.points, eye):
         eye = None  # only a room is seen from within
     background = behind | lying_on(found, patches)
-    likely = likeliest_viewpoint(surface, found) if eye is None else eye
+    likely = likeliest_viewpoint(surface, found) if eye is None and found else eye
     turn_outwards(surface, patches, likely, found, background)
     return Scan(summary, cloud, owner, *surface, patches, eye, likely, planes, found, background)
 

@@ -74,7 +74,9 @@ def _buried(points: Doubles, spacing: Doubles, frame: Doubles, ranges: Doubles) 
         u, v = int(x), int(y)
         beside = max(ranges[u - 1, v], ranges[u + 1, v], ranges[u, v - 1], ranges[u, v + 1])
         hidden[0, i] = length - ranges[u, v] > 2 * spacing[i]
-        hidden[1, i] = hidden[0, i] and length - beside > max(2 * spacing[i], 0.025 * length)
+        # Noise grows with range, but from far enough away any depth would pass for it.
+        margin = min(max(2 * spacing[i], 0.025 * length), 6 * spacing[i])
+        hidden[1, i] = hidden[0, i] and length - beside > margin
     return hidden
 
 

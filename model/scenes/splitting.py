@@ -15,7 +15,7 @@ from .scan import Scan
 WEIGHTS = Path(__file__).with_name("merging.npz")
 # The chance above which each round merges, so that doubts wait until the pieces are larger.
 _ROUNDS = (0.97, 0.93, 0.85, 0.7, 0.5, 0.5, 0.5, 0.5)
-_SMALLEST = 24  # thinned points in an object
+SMALLEST = 24  # thinned points in an object
 
 Judge = Callable[[np.ndarray, np.ndarray, np.ndarray, Doubles], Doubles]
 
@@ -24,7 +24,7 @@ def split(scan: Scan) -> np.ndarray:
     """The object of each thinned point, largest first, or -1 for background."""
     labels = np.full(len(scan.points), -1)
     rows = foreground(scan)
-    if len(rows) < _SMALLEST:
+    if len(rows) < SMALLEST:
         return labels
     cues = Cues(scan, rows)
     groups = merge(cues, lambda _groups, _a, _b, table: chances(_layers(), table))[cues.patches]
@@ -43,7 +43,7 @@ def _are_objects(scan: Scan, rows: np.ndarray, groups: np.ndarray) -> np.ndarray
     sharp = 1 / np.maximum(scan.noise[rows] / scan.spacing[rows] / 0.15, 1) ** 2
     above = (heights[:1] > 0).all(axis=0)
     size, clear, sharp, above = sums(groups, np.array([rows >= 0, clear, sharp, above]).T).T
-    return (sharp >= _SMALLEST) & (clear > 0.4 * size) & (above > 0)
+    return (sharp >= SMALLEST) & (clear > 0.4 * size) & (above > 0)
 
 
 def foreground(scan: Scan) -> np.ndarray:

@@ -63,6 +63,11 @@ def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIK
     """`samples` are the models by id, as `Surface.to_bytes` gives them."""
     eye = None if scene.viewpoint is None else scene.viewpoint.tolist()
     answer = Instances(instances=[], searched=0, notes=[], viewpoint=eye, shape=scene.summary)
+    if eye is not None and not scene.stated:
+        answer["notes"].append(
+            "The scan states no viewpoint, so one was inferred from what it shows. "
+            "If the sensor stood elsewhere, give `viewpoint`."
+        )
     if not scene.foreground.objects.any():
         answer["notes"].append("The scan shows no object, only a table, a floor or walls.")
         return answer

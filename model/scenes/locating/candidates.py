@@ -47,7 +47,7 @@ def level(scene: Scene, free: Mask, searched: Mask, spacing: float, attempt: int
     """Of the `free` points, with reference points among the `searched`: others at each attempt."""
     scan, rows = scene.foreground, np.flatnonzero(free)
     normals = scan.surfels.normals[rows]
-    if not scene.oriented:  # either side of each point may be the outside
+    if scene.blind:  # either side of each point may be the outside
         rows, normals = np.tile(rows, 2), np.concatenate([normals, -normals])
     points, normals, seeds = spaced(scan.surfels.points[rows], normals, spacing, least=0.15)
     objects = scan.objects[rows[seeds]]
@@ -87,7 +87,7 @@ def candidates(scene: Scene, level: Level, template: Template, size: float) -> l
         pose, error = poses[k].copy(), scene.foreground.object_errors[objects[k]] / size
         tolerance = min(math.hypot(_MODEL_ERROR, 2 * error), _LOOSEST)
         softness = (0.025, 0.02, 0.015, *[tolerance / 2.5] * 4)
-        fit(template.field, scene.foreground.surfels, pose[None], 256, softness, not scene.oriented)
+        fit(template.field, scene.foreground.surfels, pose[None], 256, softness, scene.blind)
         if examined := examine(scene, template, pose, tolerance, level.free):
             found.append(Candidate(pose, *examined))
     return found

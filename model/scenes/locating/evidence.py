@@ -78,9 +78,7 @@ def examine(
     """The points of the foreground that a pose explains, and its evidence, unless too few."""
     scan, field, sums = scene.foreground, template.field, np.zeros(_SUNK + 1)
     marks, rows = np.zeros(len(scan.areas), np.int8), np.empty(len(scan.areas) + 1, np.int32)
-    rows = rows[
-        : _explain(field, scan, pose, tolerance, not scene.oriented, marks, rows, sums)
-    ].copy()
+    rows = rows[: _explain(field, scan, pose, tolerance, scene.blind, marks, rows, sums)].copy()
     normals = scan.surfels.normals[rows[scan.areas[rows] > 0]]
     if len(normals) < _LEAST_POINTS:
         return None

@@ -90,7 +90,8 @@ def _detailed(scan: Scan, kept: Mask) -> tuple[Surface, Indices]:
             surface, _ = local_surface(points, counts)
             coarse = np.empty(len(points), np.int32)
             coarse[owner] = scan.owner[readings]
-            outwards = scan.normals[coarse] if scan.viewpoint is None else scan.viewpoint - points
+            eye = scan.likely_viewpoint
+            outwards = scan.normals[coarse] if eye is None else eye - points
             surface.normals[np.einsum("ij,ij->i", surface.normals, outwards) < 0] *= -1
             return surface, coarse
     coarse = np.flatnonzero(kept).astype(np.int32)

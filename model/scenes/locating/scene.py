@@ -23,27 +23,27 @@ class Scene:
     summary: Summary
     height_scale: float  # which the file's z has been multiplied by
     viewpoint: Doubles | None
-    oriented: bool  # whether it is sure that normals point out
+    stated: bool  # whether the viewpoint was given, rather than inferred
     foreground: Foreground
     image: RangeImage  # empty where there is no viewpoint
 
     @classmethod
     def of(cls, shape: Shape) -> Self:
-        return cls.prepared(scan := prepare_scan(shape), split(scan), shape.height_scale)
+        scan = prepare_scan(shape)
+        return cls.prepared(scan, split(scan), shape.height_scale, shape.viewpoint is not None)
 
     @classmethod
-    def prepared(cls, scan: Scan, objects: Indices, height_scale: float = 1.0) -> Self:
+    def prepared(
+        cls, scan: Scan, objects: Indices, height_scale: float = 1.0, stated: bool = True
+    ) -> Self:
         """`objects` numbers the object of each of the scan's points, or is -1."""
-        image = _BLIND
-        if scan.viewpoint is not None:
+        image, eye = _BLIND, scan.likely_viewpoint
+        if eye is not None:
             crowd = len(scan.cloud) / len(scan.points)
             finer = scan.spacing[scan.owner] * min(max(1.1 / crowd**0.5, 0.3), 1)
-            image = range_image(scan.cloud, finer, scan.viewpoint)
-        oriented, foreground = (
-            scan.likely_viewpoint is not None,
-            Foreground.of(scan, objects, image),
-        )
-        return cls(scan.summary, height_scale, scan.viewpoint, oriented, foreground, image)
+            image = range_image(scan.cloud, finer, eye)
+        foreground = Foreground.of(scan, objects, image)
+        return cls(scan.summary, height_scale, eye, stated, foreground, image)
 
     @property
     def blind(self) -> bool:

@@ -6,23 +6,23 @@ from .evidence import Evidence
 
 # Of each cue, with a viewpoint and without. benchmarks/locate_fit.py fits them on simulated scenes.
 WEIGHTS = {
-    "constant": (2.32, 2.12),
+    "constant": (2.32, 1.83),
     "seen through": (-19.34, 0.0),
     "buried": (-2.19, 0.0),
     "not seen": (-1.21, 0.0),
-    "misfit": (-4.52, -4.87),
+    "misfit": (-4.52, -8.25),
     "tilt": (0.0, 0.0),
     "object left": (-0.32, 0.0),
-    "patch left": (-17.14, -22.04),
-    "astray": (0.0, 0.0),
-    "runs on": (-0.93, -1.5),
+    "patch left": (-17.14, -20.21),
+    "astray": (0.0, -0.02),
+    "runs on": (-0.93, -0.24),
     "outline met": (2.32, 0.0),
     "outline": (1.47, 0.0),
-    "sunk": (-26.66, -39.34),
-    "solid": (8.0, 6.04),
+    "sunk": (-26.66, -51.76),
+    "solid": (8.0, 5.29),
     "bent": (0.0, 0.0),
     "detail": (2.0, 2.0),
-    "coverage": (1.28, 6.45),
+    "coverage": (1.28, 2.54),
 }
 _USUAL_MODELS = 8
 

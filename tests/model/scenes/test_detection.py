@@ -117,6 +117,26 @@ def test_a_lone_object_is_not_taken_for_a_floor(model):
     assert found["points"] > 19_000 and found["predictions"][0]["label"] == "chair"
 
 
+@pytest.mark.parametrize("name", ["table", "chair", "bottle"])
+@pytest.mark.parametrize("count", [2048, 20_000])
+def test_a_lone_object_comes_back_whole(name, count, model):
+    (found,) = detect(cloud_of(name, count), model=model)["objects"]
+    assert found["points"] > 0.95 * count
+
+
+def test_a_crop_of_two_flat_faces_is_an_object(model):
+    u, v = np.random.default_rng(0).uniform(-0.1, 0.1, (2, 9000))
+    (found,) = detect(np.column_stack([u, v, 1 + np.abs(u)]), model=model)["objects"]
+    assert found["points"] > 8500
+
+
+def test_a_distant_origin_is_not_taken_for_the_sensor(frame):
+    for way in ([1, 0, 0.3], [-1, 0, 0.3], [0, -1, -1], [0, 1, 1]):
+        assert (
+            prepare_scan(Shape.cloud(frame.points + np.multiply(way, 40), "npy")).viewpoint is None
+        )
+
+
 def test_a_bare_table_holds_no_object(model):
     flat = np.random.default_rng(0).random((500, 3)) * [1, 1, 0]
     for points in (simulate([], rows=240).points, flat):

@@ -23,7 +23,7 @@ def in_metres(shape):
 
 @pytest.fixture(scope="module")
 def answer():
-    return locate(frame().points, PARTS, units="m")
+    return locate(frame().points, PARTS, units="m", viewpoint=(0, 0, 0))
 
 
 def test_each_copy_in_a_bin_is_found_once_and_nothing_else(answer):
@@ -52,13 +52,21 @@ def test_the_scans_pose_and_unit_change_no_object_or_pose(answer, seed, scale, f
             np.testing.assert_allclose(*moved(PARTS["bracket"].points, poses), atol=within)
 
 
-def test_without_a_viewpoint_it_still_finds_and_says_so():
+def test_a_moved_view_gets_an_inferred_viewpoint_and_says_so():
     taken, motion = frame(1, "apart"), pose(3)
     motion[:3, 3] = -motion[:3, :3] @ taken.poses[3, :3, 3]  # the origin is now inside a bolt
     answer = locate(moved(taken.points, motion), {"bracket": PARTS["bracket"]})
     assert sorted(right_ones(answer["instances"], taken, motion)) == [0, 1, 2]
+    ways = np.array([answer["viewpoint"], motion[:3, 3]])
+    assert ways[0] @ ways[1] > 0.9 * np.linalg.norm(ways, axis=1).prod()
+    assert "inferred" in answer["notes"][0]
+
+
+def test_a_scan_from_all_sides_has_no_viewpoint_and_says_so():
+    answer = locate(scan(PARTS["bracket"], 8000, 0.02).points, PARTS)
+    assert [each["id"] for each in answer["instances"]] == ["bracket"]
     assert answer["viewpoint"] is answer["instances"][0]["visible"] is None
-    assert "`viewpoint`" in answer["notes"][0]
+    assert "has no viewpoint" in answer["notes"][0]
 
 
 def test_a_model_may_be_a_cloud_or_wound_inside_out():
@@ -88,9 +96,11 @@ def test_other_objects_give_an_empty_list():
 
 def test_what_cannot_be_looked_for_is_named():
     empty = locate(simulate([], 0, "apart", rows=120).points, PARTS)
-    assert empty["instances"] == [] and "no object" in empty["notes"][0]
+    assert empty["instances"] == [] and "no object" in empty["notes"][-1]
     answer = locate(frame().points, {"huge": bracket(units="m")}, units="m")
-    assert answer["searched"] == 0 and "too large to show in this scan: huge." in answer["notes"][0]
+    assert (
+        answer["searched"] == 0 and "too large to show in this scan: huge." in answer["notes"][-1]
+    )
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def press(page, name):
 
 
 def follow(page, name):
+    settle(page)  # a tap can miss while the page is still changing its length
     use(page.get_by_role("link", name=name, exact=True))
 
 

@@ -60,7 +60,7 @@ def post(client, route, name, method="POST", **options):
     return response
 
 
-@pytest.mark.parametrize("task", ["classify", "embed", "segment", "components"])
+@pytest.mark.parametrize("task", ["classify", "embed", "segment", "orient", "components"])
 def test_the_route_the_command_and_python_agree(task, client, folder, model):
     result = CliRunner().invoke(app, [task, str(folder), "--json", "--intrinsics", INTRINSICS])
     assert result.exit_code == 0, result.stderr
@@ -80,6 +80,13 @@ def test_one_shape_has_one_embedding_in_every_format(client):
         assert (vectors @ vectors[0]).min() > 0.99
 
 
+def test_duplicates_groups_one_mesh_across_its_formats(folder):
+    result = CliRunner().invoke(app, ["duplicates", str(folder), "--units", "mm", "--json"])
+    groups = [json.loads(line) for line in result.stdout.splitlines()]
+    names = [{g["representative"], *(each["name"] for each in g["members"])} for g in groups]
+    assert any(group >= {name for name in FILES if name.startswith("mesh")} for group in names)
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_it_is_stored_drawn_found_and_compared(name, client, folder):
     post(client, f"collections/all/shapes/{name}", name, "PUT")
@@ -87,6 +94,8 @@ def test_it_is_stored_drawn_found_and_compared(name, client, folder):
     assert drawn == post(client, "preview", name).content
     best = post(client, "collections/all/search", name).json()["results"][0]
     assert best["score"] == pytest.approx(1, abs=1e-5)
+    post(client, "detect", name)
+    post(client, "collections/all/locate", name, id=name)
     pair = dict.fromkeys(("source", "target"), (name, FILES[name]))
     body = client.post(f"/v1/compare?intrinsics={INTRINSICS}", files=pair).json()
     assert body["verdict"] == "same"

@@ -71,6 +71,9 @@ def fit(
         list[str] | None,
         typer.Option("--teacher", help="A classifier's bundle to learn from. Repeatable."),
     ] = None,
+    copies: Annotated[
+        int, typer.Option(min=1, help="Train so many at once, as OUT-1 and so on, to be teachers.")
+    ] = 1,
     renames: _Renames = None,
     seed: Annotated[int, typer.Option(min=0, help="For the weights and every batch.")] = 0,
     protocol: Annotated[Protocol, typer.Option(help="Rotations in training.")] = "so3",
@@ -114,7 +117,7 @@ def fit(
             force,
         )
         with processes.joined(device) as chosen:
-            if bundle := fitting.fit(request, chosen, workers):
+            for bundle in fitting.fit(fitting.copies(request, copies), chosen, workers):
                 print(json.dumps(bundle.manifest.figures, indent=2))
 
 

@@ -45,26 +45,59 @@ class Request:
     force: bool = False
 
 
-def fit(request: Request, device: torch.device, workers: int | None) -> Bundle | None:
-    """Under `torchrun`, the first process exports, and the others return nothing."""
-    since, out = time.monotonic(), request.out.resolve()
-    start, teachers = _start(request), [trained_bundle(each) for each in request.teachers]
-    preset = _preset(request, start, {})  # a wrong setting is told before any file is read
-    data = datasets.load_all(request.data, "train", request.task)
-    if request.task == "classify" and len(data.classes) < 2:
+def fit(requests: Sequence[Request], device: torch.device, workers: int | None) -> list[Bundle]:
+    """Several requests learn side by side, from the first one's data, views and teachers.
+
+    Under `torchrun`, the first process exports, and the others return nothing.
+    """
+    first, since = requests[0], time.monotonic()
+    starts, teachers = [*map(_start, requests)], [*map(trained_bundle, first.teachers)]
+    _preset(first, starts[0], {})  # a wrong setting is told before any file is read
+    data = datasets.load_all(first.data, "train", first.task)
+    if first.task == "classify" and len(data.classes) < 2:
         raise AnyposeError(
             f"{data.name} has one class. Give each class its own folder, or use --task embed."
         )
-    minutes, timed = request.minutes, request.minutes or "epochs" in request.changes
+    runs = [_run(each, start, data, teachers) for each, start in zip(requests, starts, strict=True)]
+    if runs[0].minutes != first.minutes:  # a limit of ours leaves out the reading of the files
+        since = time.monotonic()
+    others = _others(runs[0].others, first.renames)
+    trainers, destinations = {}, []
+    for request, start, run in zip(requests, starts, runs, strict=True):
+        out = request.out.resolve()
+        destinations.append(Destination.of(out, run, request.force))
+        destinations[-1].check()
+        say(f"{len(data):,} shapes, from {start.manifest.name if start else 'scratch'}")
+        out.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
+        checkpoint = Path(f"{out}.checkpoint.pt")
+        trainers[checkpoint] = loop.start_or_resume(run, start, checkpoint, device, request.force)
+    ensemble = Teachers(teachers, next(iter(trainers.values())))
+    loop.train(trainers, data, others, ensemble, processes.share_cores(device, workers), since)
+    finished = zip(trainers.values(), destinations, strict=True) if not processes.place()[0] else ()
+    return [_publish(trainer, data, others, destination) for trainer, destination in finished]
+
+
+def copies(request: Request, count: int) -> list[Request]:
+    """With first weights of their own, and the bundles OUT-1, OUT-2 and so on."""
+    if count == 1:
+        return [request]
+    out, seed = request.out.resolve(), request.changes.get("seed", 0)
+    return [
+        replace(request, out=Path(f"{out}-{k + 1}"), changes={**request.changes, "seed": seed + k})
+        for k in range(count)
+    ]
+
+
+def _run(request: Request, start: Bundle | None, data: Dataset, teachers: list[Bundle]) -> Run:
+    minutes, timed, recipe = request.minutes, request.minutes or "epochs" in request.changes, {}
     if start and (start.manifest.labels, start.manifest.parts) != (data.classes, data.parts):
-        unbounded = {"least_steps": 0, "most_steps": 0} if timed else {}
-        preset = _preset(request, start, ADAPTING[request.task] | unbounded)
+        recipe = ADAPTING[request.task] | ({"least_steps": 0, "most_steps": 0} if timed else {})
         if not timed:
-            since, minutes = time.monotonic(), max(_LEAST_MINUTES, len(data) / _SHAPES_PER_MINUTE)
+            minutes = max(_LEAST_MINUTES, len(data) / _SHAPES_PER_MINUTE)
+    preset = _preset(request, start, recipe)
     if not preset.recipe.epochs and not minutes:
         raise AnyposeError("The run would never end. Give --epochs or --minutes.")
-    others = _others(_joined(request.others), request.renames)
-    run = Run(
+    return Run(
         preset,
         _joined(request.data),
         data.classes,
@@ -78,15 +111,6 @@ def fit(request: Request, device: torch.device, workers: int | None) -> Bundle |
         tuple(request.renames),
         tuple(each.hash for each in teachers),
     )
-    destination = Destination.of(out, run, request.force)
-    destination.check()
-    say(f"{len(data):,} shapes, from {start.manifest.name if start else 'scratch'}")
-    out.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
-    checkpoint = Path(f"{out}.checkpoint.pt")
-    trainer = loop.start_or_resume(run, start, checkpoint, device, request.force)
-    workers = processes.share_cores(device, workers)
-    loop.train(trainer, data, others, Teachers(teachers, trainer), checkpoint, workers, since)
-    return _publish(trainer, data, others, destination) if processes.place()[0] == 0 else None
 
 
 def export_checkpoint(

@@ -46,6 +46,7 @@ class Recipe:
     others: float = 0.125  # share of a batch that comes from --others, if given
     invented: float = 0.0  # share of a batch that is made up
     exposure: float = 0.3  # weight of having no opinion on shapes of no class
+    telling: float = 0.0  # weight of telling those from the shapes that have one
     taught: float = 0.7  # share of each label that comes from --teacher, if given
     echo: int = 1  # steps that learn from each prepared view
     cuda_graphs: bool = False  # replay each step as one graph, on a single GPU with bfloat16

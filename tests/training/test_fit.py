@@ -166,6 +166,19 @@ def test_a_teacher_changes_what_is_learnt_and_passes_on_its_terms(
     assert "same classes" in fit(tmp_path / "other", "--teacher=modelnet40-compact").stderr
 
 
+def test_copies_learn_side_by_side_as_each_would_alone(fit, tmp_path, no_export):
+    short = ("--epochs=2", "--workers=0")
+    assert fit(tmp_path / "alone", *short).exit_code == 0
+    assert fit(tmp_path / "team", *short, "--copies=2").exit_code == 0
+    alone, first, second = (restored(tmp_path / name) for name in ("alone", "team-1", "team-2"))
+    torch.testing.assert_close(first.network.state_dict(), alone.network.state_dict())
+    assert (second.progress.step, second.progress.done) == (first.progress.step, 1)
+    assert not second.network.classify[2].weight.equal(first.network.classify[2].weight)
+    assert fit(tmp_path / "team", *short, "--copies=3").exit_code == 0
+    assert restored(tmp_path / "team-3").progress.step == first.progress.step
+    assert restored(tmp_path / "team-2").progress == second.progress
+
+
 def test_export_averages_only_with_the_start(command, fit, trained, tmp_path, monkeypatch):
     seen = []
     monkeypatch.setattr(fitting, "_publish", lambda one, *_: seen.append(one) or Bundle.open())

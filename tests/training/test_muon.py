@@ -4,6 +4,17 @@ import torch
 from anypose.training.optimise.muon import Muon
 
 
+def test_matrices_padded_into_one_stack_step_as_they_do_alone():
+    torch.manual_seed(0)
+    apart = [torch.randn(shape, requires_grad=True) for shape in ((16, 48), (64, 24), (32, 32))]
+    together = [matrix.detach().clone() for matrix in apart]
+    for own, twin in zip(apart, together, strict=True):
+        own.grad = twin.grad = torch.randn_like(own)
+    Muon(apart, 0.5, torch.float32).step()
+    Muon(together, 0.5, torch.float32)._move(together, 1e-3, 0.95, 0.5)  # as on a GPU
+    torch.testing.assert_close(together, apart)
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
 def test_it_steps_as_torchs_does(shape, dtype):

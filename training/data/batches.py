@@ -111,19 +111,21 @@ class Batches(torch.utils.data.Dataset):
     def _subject(self, data: Dataset, row: int, rng: Generator) -> _Subject:
         recipe, target, cloud = self.recipe, self._target(data.labels[row]), data.cloud(row)
         points, radius = augmentation.unit_sphere(augmentation.stretch(cloud, rng, recipe.stretch))
-        if target.any() and not data.parts and rng.random() < recipe.grafted:
-            (other, piece), share = self._any_shape(rng), rng.uniform(0.1, 0.5)
+        if not data.parts and rng.random() < recipe.grafted:
+            donors, other = self.data, int(rng.integers(len(self.data)))
+            if not target.any() or rng.random() < 0.5:  # a new shape of its own kind
+                donors, other = data, rng.choice(np.flatnonzero(data.labels == data.labels[row]))
+            piece, share = augmentation.unit_sphere(donors.cloud(other))[0], rng.uniform(0.1, 0.5)
             points = augmentation.graft(points, piece, rng, share)
-            target = (1 - share) * target + share * self._target(self.data.labels[other])
+            target = (1 - share) * target + share * self._target(donors.labels[other])
         if rng.random() < recipe.bent:
             points = augmentation.bend(points, rng, 0.1)
         radius *= conversion(data.examples[row].unit, self.geometry.unit)
         parts = data.part_labels(row) if data.parts else None
         return self._asking(_Subject(points, target, radius), parts, rng)
 
-    def _any_shape(self, rng: Generator) -> tuple[int, Doubles]:
-        row = int(rng.integers(len(self.data)))
-        return row, augmentation.unit_sphere(self.data.cloud(row))[0]
+    def _any_shape(self, rng: Generator) -> Doubles:
+        return augmentation.unit_sphere(self.data.cloud(int(rng.integers(len(self.data)))))[0]
 
     def _target(self, label: int) -> Floats:
         return (np.arange(len(self.data.classes)) == label).astype(np.float32)
@@ -154,7 +156,7 @@ class Batches(torch.utils.data.Dataset):
         with suppress(InputError):  # a small cloud may have too few points left
             if scanned and rng.random() < scanned:
                 whole = augmentation.thin(subject.points, rng, self.geometry.candidates)
-                seen = scans.scan(whole, rng, self.data.up, lambda: self._any_shape(rng)[1])
+                seen = scans.scan(whole, rng, self.data.up, lambda: self._any_shape(rng))
                 return even_sample(seen @ turn, self.geometry)
             # Losing a few points is enough to change the even sample.
             count = min(int(len(points) * rng.uniform(0.85, 1)), self.geometry.candidates)

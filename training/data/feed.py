@@ -57,10 +57,12 @@ def _echoed(prepared: Iterator[Batch], preset: Preset, first_step: int) -> Itera
 
 def _flipped(batch: Batch, rng: Generator, surveyed: bool) -> Batch:
     patches, queries = batch.patches, batch.queries
-    choices = rng.integers(len(_FLIPS), size=len(batch.ways))
+    device = batch.ways.device
+    choices = torch.from_numpy(rng.integers(len(_FLIPS), size=len(batch.ways)))
+    choices = choices.to(device, non_blocking=True)
 
-    def chosen(table: np.ndarray) -> Tensor:
-        return torch.from_numpy(table[choices]).to(batch.ways.device, non_blocking=True)
+    def chosen(table: np.ndarray) -> Tensor:  # a large copy would wait for the GPU
+        return torch.from_numpy(table).to(device, non_blocking=True)[choices]
 
     signs, traits = chosen(_FLIPS), patches.traits
     if surveyed:

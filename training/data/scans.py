@@ -84,11 +84,11 @@ def depth_view(
 
 def _measured(depths: Doubles, rng: Generator) -> Doubles:
     """With a sensor's errors: noise in pixels and in blocks of them, and steps of depth."""
-    sigma, block = 0.025 * rng.random() ** 2, rng.integers(2, 7)
+    sigma, block = 0.035 * rng.random() ** 2.5, rng.integers(2, 7)
     coarse = rng.normal(0, sigma * rng.random(), np.array(depths.shape) // block + 1)
     coarse = coarse.repeat(block, axis=0).repeat(block, axis=1)[: len(depths), : depths.shape[1]]
     depths = depths + coarse + rng.normal(0, sigma, depths.shape)
-    step = rng.uniform(0.003, 0.05)
+    step = 0.003 + 0.07 * rng.random() ** 1.5
     return (depths / step).round() * step if rng.random() < 0.4 else depths
 
 

@@ -55,7 +55,7 @@ class Setup:
             [self.data], out, preset=self.preset, changes=changes, force=self.force
         )
         with processes.joined(self.device) as device:
-            fitting.fit(request, device, None)
+            fitting.fit([request], device, None)
         return Trial(load(out, self.device), self.test)
 
 

@@ -19,6 +19,7 @@ class Replayed:
     def __init__(self, learn: Callable[[Batch], Tensor]) -> None:
         self._learn, self._stream, self._seen = learn, torch.cuda.Stream(), Counter[int]()
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Batch, Tensor]] = {}
+        self._pool = torch.cuda.graph_pool_handle()  # only one of the graphs runs at a time
 
     def __call__(self, batch: Batch) -> Tensor:
         tokens = batch.patches.groups.shape[1]
@@ -32,7 +33,7 @@ class Replayed:
         if tokens not in self._graphs:
             graph, held = torch.cuda.CUDAGraph(), Batch.of([f.clone() for f in batch.fields()])
             # The loader's thread goes on pinning memory meanwhile.
-            with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
                 self._graphs[tokens] = graph, held, self._learn(held)
         graph, held, loss = self._graphs[tokens]
         for buffer, field in zip(held.fields(), batch.fields(), strict=True):

@@ -3,12 +3,14 @@
 import itertools
 import math
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import safetensors.torch
 import torch
 from rich.progress import Progress as Bar
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from ...model.errors import AnyposeError
@@ -19,12 +21,14 @@ from ..data.datasets.dataset import Dataset
 from ..data.datasets.splitting import divide
 from ..data.feed import feed
 from . import processes
+from .side_by_side import SideBySide
 from .teachers import Teachers
-from .trainer import Run, Trainer
+from .trainer import Progress, Run, Trainer
 from .validation import Validation
 
 CHECKPOINT_SECONDS = 30
 _VALIDATIONS = 20  # in a run, at most
+_PREFETCHED = 512  # views that each worker holds ready
 _EXPORT_SECONDS = 30  # kept back from a time budget
 
 
@@ -74,63 +78,83 @@ def _take_weights(trainer: Trainer, start: Bundle) -> None:
 
 
 def train(
-    trainer: Trainer,
+    trainers: Mapping[Path, Trainer],
     data: Dataset,
     others: Dataset | None,
     teachers: Teachers,
-    checkpoint: Path,
     workers: int,
     since: float,
 ) -> None:
     """Run to the end of the schedule: the epochs or the minutes, whichever come first.
 
-    The minutes count from `since`, a `time.monotonic`, and add up over resumptions.
+    `trainers` are by their checkpoints. All follow the schedule, and learn from the views, of the
+    least advanced. The minutes count from `since`, a `time.monotonic`, and add up over resumptions.
     """
-    preset, progress, minutes = trainer.run.preset, trainer.progress, trainer.run.minutes
-    recipe, (rank, count) = preset.recipe, processes.place()
-    training, held_out, others, _ = divide(data, others, recipe.validation)
-    validation = Validation(held_out, preset, trainer.run.task)  # compiles, before workers fork
+    trainers = {path: each for path, each in trainers.items() if each.progress.done < 1}
+    if not trainers:
+        return
+    lead = min(trainers.values(), key=lambda each: each.progress.step)
+    preset, progress, (rank, count) = lead.run.preset, lead.progress, processes.place()
+    training, held_out, others, _ = divide(data, others, preset.recipe.validation)
+    validation = Validation(held_out, preset, lead.run.task)  # compiles, before workers fork
     batches = Batches(training, preset, others)
     per_epoch = math.ceil(batches.steps_per_epoch / count)
-    steps = min(max(recipe.epochs * per_epoch, recipe.least_steps), recipe.most_steps or math.inf)
-    seconds = max(60 * minutes - _EXPORT_SECONDS, 30 * minutes)
+    schedule = _Schedule(lead.run, per_epoch, since - progress.seconds)
     loader = DataLoader(
         batches,
         batch_size=None,
-        sampler=itertools.count(progress.step // recipe.echo * count + rank, count),
+        sampler=itertools.count(progress.step // preset.recipe.echo * count + rank, count),
         num_workers=workers,
-        prefetch_factor=8 if workers else None,
-        pin_memory=trainer.device.type == "cuda",
+        prefetch_factor=max(2, _PREFETCHED // preset.recipe.batch_size) if workers else None,
+        pin_memory=lead.device.type == "cuda",
     )
-    prepared = (teachers.teach(batch.to(trainer.device)) for batch in loader)
-    origin, saved, losses = since - progress.seconds, time.monotonic(), []
+    prepared = (teachers.teach(batch.to(lead.device)) for batch in loader)
+    team, saved, losses = SideBySide([*trainers.values()]), time.monotonic(), []
     with Bar(console=console, transient=True, disable=rank > 0) as bar:
         task = bar.add_task("Training", total=1)
-        for batch in feed(prepared, preset, progress.step) if progress.done < 1 else ():
-            losses.append(trainer.step(batch))
+        for batch in feed(prepared, preset, progress.step):
+            losses.append(team.step(batch))
             before, now = progress.done, time.monotonic()
-            progress.seconds, progress.epochs = now - origin, progress.step / per_epoch
-            by_steps = progress.step / steps if steps else 0.0
-            by_time = progress.seconds / seconds if seconds else 0.0
-            done = min(1.0, max(before, by_steps, by_time))
-            progress.done = processes.leaders(done, trainer.device)
-            bar.update(task, completed=progress.done)
+            done = processes.leaders(schedule.done(progress, now), lead.device)
+            for each in (trainer.progress for trainer in trainers.values()):
+                each.seconds, each.done = now - schedule.origin, done
+                each.epochs = each.step / per_epoch
+            bar.update(task, completed=done)
 
-            last = progress.done == 1
-            due = int(progress.done * _VALIDATIONS) > int(before * _VALIDATIONS)
-            if rank == 0 and (last or (due and len(losses) >= min(per_epoch, 200))):
-                loss, figure = (
-                    float(torch.stack(losses).mean()),
-                    validation.measure(trainer.network),
-                )
-                progress.curve.append([progress.epochs, loss, figure])
-                say(
-                    f"{progress.done:4.0%}  epoch {progress.epochs:.1f}  loss {loss:.3f}  "
-                    f"validation {figure:.1%}"
-                )
+            due = int(done * _VALIDATIONS) > int(before * _VALIDATIONS)
+            if rank == 0 and (done == 1 or (due and len(losses) >= min(per_epoch, 200))):
+                _validate([*trainers.values()], torch.stack(losses).mean(dim=0), validation)
                 losses.clear()
-            if rank == 0 and (last or now - saved >= CHECKPOINT_SECONDS):
-                trainer.save(checkpoint)
+            if rank == 0 and (done == 1 or now - saved >= CHECKPOINT_SECONDS):
+                for checkpoint, trainer in trainers.items():
+                    trainer.save(checkpoint)
                 saved = now
-            if last:
+            if done == 1:
                 break
+
+
+class _Schedule:
+    def __init__(self, run: Run, per_epoch: int, origin: float) -> None:
+        recipe, self.origin = run.preset.recipe, origin
+        least = max(recipe.epochs * per_epoch, recipe.least_steps)
+        self._steps = min(least, recipe.most_steps or math.inf)
+        seconds = max(60 * run.minutes - _EXPORT_SECONDS, 30 * run.minutes)
+        self._end = origin + (seconds or math.inf)
+        self._first: tuple[float, float] | None = None
+
+    def done(self, progress: Progress, now: float) -> float:
+        """After a step. Loading takes from the time that is left, and skips no warm-up."""
+        self._first = start, before = self._first or (now, progress.done)
+        spent = (now - start) / (self._end - start) if now < self._end else 1
+        by_steps = progress.step / self._steps if self._steps else 0.0
+        return min(1.0, max(progress.done, by_steps, 1 - (1 - before) * (1 - spent)))
+
+
+def _validate(trainers: Sequence[Trainer], losses: Tensor, validation: Validation) -> None:
+    for trainer, loss in zip(trainers, losses.tolist(), strict=True):
+        progress, figure = trainer.progress, validation.measure(trainer.network)
+        progress.curve.append([progress.epochs, loss, figure])
+        say(
+            f"{progress.done:4.0%}  epoch {progress.epochs:.1f}  loss {loss:.3f}  "
+            f"validation {figure:.1%}"
+        )

@@ -104,6 +104,7 @@ class Objective(nn.Module):
             }
         )
         self.token_head = nn.Linear(config.width, len(owned)) if recipe.token_loss else None
+        self.teller = nn.Linear(network.pooled_width, 1) if recipe.telling else None
         self.contrast = None
         if recipe.contrast and recipe.pairing:
             self.contrast = Mlp((network.pooled_width, _CONTRAST_WIDTH), linear_end=True)
@@ -124,6 +125,9 @@ class Objective(nn.Module):
             loss = loss + recipe.pairing * pairing_loss(output)
         if self.contrast:
             loss = loss + recipe.contrast * contrast_loss(self.contrast(output.overall))
+        if self.teller:
+            told, known = self.teller(output.overall)[:, 0].float(), targets.any(dim=1).float()
+            loss = loss + recipe.telling * F.binary_cross_entropy_with_logits(told, known)
         if self.token_head:
             beliefs = self.token_head(output.integrated).float().log_softmax(dim=-1)
             loss = loss + recipe.token_loss * class_loss(beliefs, targets, 0.1, 0)

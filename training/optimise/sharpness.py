@@ -13,15 +13,17 @@ def uphill(network: nn.Module, share: float) -> Iterator[None]:
 
     Each move is measured as a share of its matrix, and together those shares have this length.
     """
-    kept = {name: value.clone() for name, value in network.state_dict().items()}
+    matrices = [each for each in network.parameters() if each.ndim == 2 and each.grad is not None]
+    changing = [each.detach() for each in (*matrices, *network.buffers())]
+    kept = [each.clone() for each in changing]
     with torch.no_grad():
-        slopes = {
-            matrix: matrix.grad * matrix.norm()
-            for matrix in network.parameters()
-            if matrix.ndim == 2 and matrix.grad is not None
-        }
-        length = nn.utils.get_total_norm(slopes.values()).clamp_min(1e-12)
-        for matrix, slope in slopes.items():
-            matrix.add_(slope * (share * matrix.norm() / length))
+        norms = torch._foreach_norm(changing[: len(matrices)])
+        slopes = torch._foreach_mul(
+            [each.grad for each in matrices if each.grad is not None], norms
+        )
+        torch._foreach_mul_(slopes, share / nn.utils.get_total_norm(slopes).clamp_min(1e-12))
+        torch._foreach_mul_(slopes, norms)
+        torch._foreach_add_(changing[: len(matrices)], slopes)
     yield
-    network.load_state_dict(kept)
+    for value, before in zip(changing, kept, strict=True):
+        value.copy_(before)

@@ -1,5 +1,7 @@
 """Made-up machine parts: plates, brackets, housings, profiles, fasteners, wheels and pipes."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.random import Generator
 
@@ -10,7 +12,9 @@ _ALONG = [np.roll(np.eye(3), shift, axis=1) for shift in (1, 2, 0)]  # a prism a
 
 
 def part(rng: Generator) -> Doubles:
-    kinds = (_plate, _bracket, _housing, _block, _fastener, _ring, _wheel, _shaft, *[_profile] * 3)
+    kinds: tuple[Callable[[Generator], list[Prism]], ...]
+    kinds = (_plate, _bracket, _housing, _block, _fastener, _ring, _wheel, _shaft, _pinned)
+    kinds += (_profile,) * 3
     while True:
         if rng.random() < 0.07:
             return _pipe(rng)
@@ -156,6 +160,24 @@ def _shaft(rng: Generator) -> list[Prism]:
         prisms.append(Prism(sides, (radius, radius, 1.01 * half), (0, 0, z + half)))
         z += 2 * half
     return prisms + [_disc(rng.uniform(0.1, 0.5), z / 1.9, z / 2, False)] * (rng.random() < 0.5)
+
+
+def _pinned(rng: Generator) -> list[Prism]:
+    """A body with rows of pins, legs or fins, as a connector, a chip or a heat sink has."""
+    count, rows = int(_between(rng, 2, 20)), rng.integers(1, 3)
+    halves = np.array([count, rows * _between(rng, 0.8, 3), _between(rng, 0.5, 3.5)])
+    pin, prisms = _between(rng, 0.12, 0.5), [Prism(BOX, halves)]
+    size, place = np.array([pin, pin, halves[2] + _between(rng, 1, 4)]), np.zeros(3)
+    kind = rng.random()
+    if kind < 0.3:  # legs at the sides
+        size[1:], place[2], rows = (halves[1] + rng.uniform(0.5, 2), pin / 2), -halves[2] / 2, 1
+    else:
+        place[2] = (size[2] - halves[2]) * rng.uniform(-1, 1)
+        size[1] = halves[1] / rows if kind < 0.45 else pin
+    for x in 2 * np.arange(count) + 1 - count:
+        for y in (2 * np.arange(rows) + 1 - rows) * halves[1] / rows:
+            prisms.append(Prism(BOX, size, place + np.array([x, y, 0])))
+    return prisms
 
 
 def _pipe(rng: Generator) -> Doubles:

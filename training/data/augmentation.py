@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ...model.geometry.cleaning import MIN_POINTS
 from ...model.geometry.kernel import Doubles, Floats, kernel
@@ -43,6 +44,25 @@ def bend(points: Doubles, rng: Generator, most: float) -> Doubles:
 
 def add_noise(points: Doubles, rng: Generator, sigma: float) -> Doubles:
     return points + sigma * rng.standard_normal(points.shape)
+
+
+def refinish(points: np.ndarray, rng: Generator, grainy: float) -> Doubles:
+    """Faces exactly flat, as a mesh's are, or else, so often, grainy as a stored cloud's.
+
+    Otherwise the finish tells which source a shape is from, and so whether it has a class.
+    """
+    points, extent = np.array(points, np.float64), np.ptp(points, axis=0).max()
+    if rng.random() < grainy:
+        return add_noise(points, rng, extent * rng.uniform(0.0003, 0.0015))
+    for values in points.T:
+        low, step = values.min(), extent / 2048
+        bins = ((values - low) / step).astype(np.intp)
+        counts = np.bincount(bins).astype(float)
+        near, around = (n * uniform_filter1d(counts, n, mode="constant") for n in (9, 61))
+        crowded = (near >= 12) & (near > 0.28 * around) & (near == maximum_filter1d(near, 19))
+        faces = maximum_filter1d(np.where(crowded, np.arange(len(near)), -1), 13)[bins]
+        values[faces >= 0] = low + faces[faces >= 0] * step
+    return points
 
 
 def add_outliers(points: Doubles, rng: Generator, share: float) -> Doubles:

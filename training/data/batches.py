@@ -97,7 +97,9 @@ class Batches(torch.utils.data.Dataset):
         for _ in range(self.made_up):
             relatives, scanned = synthetic.relatives(rng, self.views)
             for points in relatives:
-                points = np.roll(points, self.data.up - synthetic.UP, axis=1)
+                points = np.roll(
+                    self._refinished(points, rng, 0.75), self.data.up - synthetic.UP, axis=1
+                )
                 subject = _Subject(points, self._target(-1), scanned=scanned)
                 subjects.append(self._asking(subject, None, rng))
         views, ways, queries = zip(*(self._view(each, rng) for each in subjects), strict=True)
@@ -110,7 +112,8 @@ class Batches(torch.utils.data.Dataset):
 
     def _subject(self, data: Dataset, row: int, rng: Generator) -> _Subject:
         recipe, target, cloud = self.recipe, self._target(data.labels[row]), data.cloud(row)
-        points, radius = augmentation.unit_sphere(augmentation.stretch(cloud, rng, recipe.stretch))
+        stretched = augmentation.stretch(self._refinished(cloud, rng, 0.45), rng, recipe.stretch)
+        points, radius = augmentation.unit_sphere(stretched)
         if not data.parts and rng.random() < recipe.grafted:
             donors, other = self.data, int(rng.integers(len(self.data)))
             if not target.any() or rng.random() < 0.5:  # a new shape of its own kind
@@ -123,6 +126,9 @@ class Batches(torch.utils.data.Dataset):
         radius *= conversion(data.examples[row].unit, self.geometry.unit)
         parts = data.part_labels(row) if data.parts else None
         return self._asking(_Subject(points, target, radius), parts, rng)
+
+    def _refinished(self, points: np.ndarray, rng: Generator, grainy: float) -> np.ndarray:
+        return augmentation.refinish(points, rng, grainy) if self.recipe.rough else points
 
     def _any_shape(self, rng: Generator) -> Doubles:
         return augmentation.unit_sphere(self.data.cloud(int(rng.integers(len(self.data)))))[0]

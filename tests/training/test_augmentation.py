@@ -57,3 +57,14 @@ def test_throwing_off_moves_its_share_and_starving_spares_one_side(seed):
     pole = kept.mean(axis=0) / np.linalg.norm(kept.mean(axis=0))
     assert (kept @ pole > 0.85).sum() == (points @ pole > 0.85).sum()
     assert (kept @ pole < -0.5).sum() < 0.2 * (points @ pole < -0.5).sum()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_refinishing_makes_a_grainy_box_flat_or_a_flat_one_grainy(seed):
+    points, rng = ball(seed)
+    box = points / np.abs(points).max(axis=1, keepdims=True)
+    top = box[:, 2] == 1
+    flat = augmentation.refinish(box + rng.uniform(-0.004, 0.004, box.shape), rng, grainy=0)
+    assert (flat[top, 2] == np.median(flat[top, 2])).mean() > 0.95
+    assert np.abs(flat - box).max() < 0.012
+    assert 0.0004 < augmentation.refinish(box, rng, grainy=1)[top, 2].std() < 0.004

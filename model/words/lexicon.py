@@ -10,14 +10,15 @@ import numpy as np
 
 from ..errors import InputError, LimitError
 from ..geometry.kernel import Floats
-from .settings import VECTORS, WordsSettings
+from .settings import TYPICAL, VECTORS, WordsSettings
 from .towers import Read, TextTower
 
 MAX_LABELS = 256
 
 # Fitted on two training splits, with lists of labels that did and did not hold the right one.
-_TEMPERATURE = 1.4
-_FIT, _LEAD, _OFFSET = 0.17, 0.29, 1.8
+_TEMPERATURE = 1.1
+_FIT, _LEAD, _OFFSET = 0.28, 0.31, 3.0
+_ATYPICAL = 0.7
 _CENTRING = 0.3
 _SHORTLIST = 5  # of the bundle's names: if so many share under half the score, none stands out
 
@@ -37,6 +38,10 @@ class Lexicon:
     def _named(self) -> Floats:
         return np.load(io.BytesIO(self._read(VECTORS)))
 
+    @cached_property
+    def _typical(self) -> Floats:
+        return np.load(io.BytesIO(self._read(TYPICAL)))
+
     def vectors(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each label or phrase."""
         prompts = self._settings.prompts
@@ -52,6 +57,8 @@ class Lexicon:
         labels = [labels] if isinstance(labels, str) else list(dict.fromkeys(labels))
         if len(labels) > MAX_LABELS:
             raise LimitError(f"There are {len(labels):,} labels. Give {MAX_LABELS} at most.")
+        # Some words, such as "tool", fit any grey shape. Only what sets this one apart counts.
+        look = look - _ATYPICAL * self._typical
         scale, bias = self._settings.logit_scale, self._settings.logit_bias
         known = scale * self._named @ look + bias
         logits = scale * self.vectors(labels) @ look + bias if labels else known

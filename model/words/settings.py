@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 IMAGE, IMAGE_GPU, TEXT = "image.onnx", "image-gpu.onnx", "text.onnx"
-TOKENIZER, VECTORS = "tokenizer.json", "names.npy"
+TOKENIZER, VECTORS, TYPICAL = "tokenizer.json", "names.npy", "typical.npy"
 
 HOW_TO_GET = (
     "Make one with `anypose-train import google/siglip-base-patch16-224 --out words`, which needs "

@@ -21,17 +21,27 @@ from ...model.runtime.bundle import GRAPH, Bundle, Manifest
 from ...model.runtime.session import open_graph
 from ...model.samples import sample_mesh
 from ...model.shape import Shape
-from ...model.words.lexicon import Lexicon
-from ...model.words.settings import IMAGE, IMAGE_GPU, TEXT, TOKENIZER, VECTORS, WordsSettings
+from ...model.words.lexicon import Lexicon, unit
+from ...model.words.settings import (
+    IMAGE,
+    IMAGE_GPU,
+    TEXT,
+    TOKENIZER,
+    TYPICAL,
+    VECTORS,
+    WordsSettings,
+)
 from ...model.words.towers import ImageTower, TextTower
 from ...model.words.views import views_of
 from ..console import console, say
+from ..data import synthetic
 from .graphs import image_graph, spreads_of, text_graph
 from .names import NAMES
 from .siglip import Siglip, load_siglip
 
 _LEAST_COSINE = 0.99  # between a graph's vector and torch's
 _NAMES_A_STEP = 16
+_GENERATED = 48  # shapes, whose mean is the typical look
 
 
 @torch.no_grad()
@@ -51,7 +61,7 @@ def import_model(source: str, out: Path, force: bool = False) -> Bundle:
     files = {GRAPH: upright.read(GRAPH), TOKENIZER: siglip.tokenizer_file}
     with Progress(console=console, transient=True) as progress:
         steps = range(0, len(NAMES), _NAMES_A_STEP)
-        bar = progress.add_task("Converting the image tower", total=len(steps) + 16)
+        bar = progress.add_task("Converting the image tower", total=len(steps) + 18)
         cosines = _add_image_towers(files, siglip, settings)
         progress.update(bar, advance=10, description="Converting the text tower")
         cosines |= _add_text_tower(files, siglip, settings.prompts)
@@ -60,10 +70,10 @@ def import_model(source: str, out: Path, force: bool = False) -> Bundle:
         for start in steps:
             names.append(lexicon.vectors(NAMES[start : start + _NAMES_A_STEP]))
             progress.advance(bar)
-    vectors = io.BytesIO()
-    np.save(vectors, np.concatenate(names))
+        progress.update(bar, description="Looking at generated shapes")
+        files |= {VECTORS: _npy(np.concatenate(names)), TYPICAL: _npy(_typical(files, settings))}
     manifest = _manifest(out, siglip, upright.manifest, settings, cosines)
-    bundle = Bundle.write(out, manifest, files | {VECTORS: vectors.getvalue()})
+    bundle = Bundle.write(out, manifest, files)
     say(f"Wrote {out}. Its vectors agree with torch's to a cosine of {min(cosines.values()):.4f}.")
     say(manifest.terms)
     return bundle
@@ -96,6 +106,22 @@ def _pictures(samples: Sequence[str], settings: WordsSettings) -> list[np.ndarra
     shapes = meshes + [Shape.cloud(measure(mesh, 2048)[1][0], "npy") for mesh in meshes]
     views = zip(shapes, cycle(settings.cameras), strict=False)
     return [views_of(shape, np.eye(3), settings.side, [camera])[0] for shape, camera in views]
+
+
+def _typical(files: dict[str, bytes], settings: WordsSettings) -> Floats:
+    """The mean look of shapes that are nothing in particular."""
+    tower, rng, looks = ImageTower(files.__getitem__, "cpu"), np.random.default_rng(0), []
+    for _ in range(_GENERATED):
+        shape = Shape.cloud(synthetic.relatives(rng, 1)[0][0], "npy")
+        pictures = views_of(shape, np.eye(3), settings.side, settings.cameras)
+        looks.append(unit(tower.run(pictures).embedding.sum(axis=0)))
+    return np.mean(looks, axis=0)
+
+
+def _npy(array: Floats) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
 
 
 def _add_text_tower(

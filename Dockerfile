@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 # For an NVIDIA GPU: step,e57,cuda
 ARG EXTRAS=step,e57
 WORKDIR /source
@@ -11,7 +11,7 @@ RUN python -m venv /opt/anypose \
 # Numba's cache is keyed on each source file's time, of which image layers keep whole seconds only.
 RUN find /opt/anypose/lib/*/site-packages/anypose -name '*.py' -exec touch -d @1000000000 {} +
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/anypose /opt/anypose
 COPY docker/with-kernels /opt/anypose/bin/with-kernels
 ENV PATH=/opt/anypose/bin:$PATH

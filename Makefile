@@ -1,5 +1,5 @@
-# Needs Python 3.11 or newer. Everything is installed into .venv.
-PYTHON ?= python3
+# Everything is installed into .venv.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 

@@ -1,10 +1,9 @@
 """The answers about one shape. The routes, the commands and `Model` all give these."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from .elements import element_of, in_file_order, spread
 from .errors import InputError

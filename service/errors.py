@@ -1,8 +1,7 @@
 """What can go wrong in the service, and how any error is told: as a problem (RFC 9457)."""
 
 from http import HTTPStatus
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from ..model.errors import AnyposeError, InputError, LimitError, UnknownFormatError
 

@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count
+from typing import TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from ..geometry.kernel import Doubles, Indices
 from ..geometry.summary import Summary, measure

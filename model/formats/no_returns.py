@@ -46,7 +46,7 @@ def _is_soup(points: Points, stacks: Points) -> bool:
     keys = np.concatenate([run[:_SAMPLE] @ _BLEND for run in runs])
     _, counts = np.unique(keys[keys != 0], return_counts=True)
     counts = np.sort(counts)[: max(len(counts) - min(len(stacks), _MOST_STACKS), 0)]
-    return len(stacks) > len(counts) or counts.sum() >= 1.9 * len(counts)
+    return len(stacks) > len(counts) or int(counts.sum()) >= 1.9 * len(counts)
 
 
 def _stands_clear(place: Points, others: Points) -> bool:

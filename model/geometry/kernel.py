@@ -5,7 +5,7 @@ vectorise.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -15,11 +15,9 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Indices = NDArray[np.int32]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile without the GIL and cache on disk. Sums may be reordered; infinities still work."""
     options = {"reassoc", "contract", "nsz", "arcp"}
     compile_ = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=options)
-    return cast(_Function, compile_(function))
+    return cast(Function, compile_(function))

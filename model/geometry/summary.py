@@ -2,10 +2,9 @@
 
 import math
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from ..errors import InputError
 from ..instancing import Instances, uncopied

@@ -9,9 +9,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, Self, TypedDict
 
 from ..errors import BundleError, InputError
 from ..geometry.settings import GeometrySettings

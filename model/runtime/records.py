@@ -2,12 +2,10 @@
 
 from dataclasses import is_dataclass
 from types import NoneType
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
-
-_Record = TypeVar("_Record")
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 
-def from_json(kind: type[_Record], value: Any) -> _Record:
+def from_json[Record](kind: type[Record], value: Any) -> Record:
     """Raises ValueError for an unknown or missing field, or a value of the wrong type."""
     return _convert(kind, value, kind.__name__)
 

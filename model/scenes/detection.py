@@ -3,11 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from scipy.spatial import KDTree
-from typing_extensions import TypedDict
 
 from ..answers import Answer, Classification, Prediction
 from ..elements import element_of, in_file_order

@@ -15,7 +15,7 @@ from ...model.errors import InputError
 from ..engine.admission import Ticket
 from ..engine.dispatcher import Dispatcher, outcome
 from ..engine.engine import Engine
-from ..engine.task import AsJson, Result, Task
+from ..engine.task import AsJson, Task
 from .bodies import Body
 from .responses import Json
 
@@ -54,7 +54,7 @@ class RequestContext:
     async def answer(self, task: Task[Any]) -> Response:
         return Response(await self.run(AsJson(task)), media_type=Json.media_type)
 
-    async def run(self, task: Task[Result]) -> Result:
+    async def run[Result](self, task: Task[Result]) -> Result:
         self.ticket.grow_to(shapes=1)
         if self.engine.admission.shapes == 1:  # the shortcut would block this loop's thread
             return await self.call(partial(self.dispatcher.run, task))
@@ -62,17 +62,17 @@ class RequestContext:
         await self._wait([future])
         return future.result()
 
-    async def run_all(self, tasks: Sequence[Task[Result]]) -> list[Result | InputError]:
+    async def run_all[Result](self, tasks: Sequence[Task[Result]]) -> list[Result | InputError]:
         self.ticket.grow_to(shapes=len(tasks))
         futures = [self.dispatcher.submit(task) for task in tasks]
         await self._wait(futures)
         return [outcome(future) for future in futures]
 
-    async def call(self, work: Callable[[], Result]) -> Result:
+    async def call[Result](self, work: Callable[[], Result]) -> Result:
         """For work that uses the store between its tasks. It gets a thread to wait on."""
         return (await self.call_all([work]))[0]
 
-    async def call_all(self, works: Sequence[Callable[[], Result]]) -> list[Result]:
+    async def call_all[Result](self, works: Sequence[Callable[[], Result]]) -> list[Result]:
         self.ticket.grow_to(shapes=len(works))
         self.dispatcher.admitted = True
         futures = [self.dispatcher.track(self.engine.threads.submit(work)) for work in works]

@@ -11,7 +11,7 @@ from ...model.limits import Limits
 from ...model.sources import ReadOptions
 from ..engine.dispatcher import Dispatcher, outcome
 from ..engine.engine import Engine
-from ..engine.task import Result, Task
+from ..engine.task import Task
 from ..engine.upload import Upload
 from ..errors import problem_of
 from .common import complain, settings_with
@@ -33,7 +33,7 @@ def local_engine(**settings: Any) -> Iterator[Dispatcher]:
         yield Dispatcher(engine)
 
 
-def work_through(
+def work_through[Result](
     dispatcher: Dispatcher,
     files: Sequence[Path],
     options: ReadOptions,

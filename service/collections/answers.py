@@ -1,8 +1,6 @@
 """How a collection and a stored shape are told."""
 
-from typing import Any, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from ...model.geometry.summary import Summary
 from ...model.responses import response

@@ -1,10 +1,9 @@
 """Search by embedding, and then, if asked, verify by alignment."""
 
 from dataclasses import dataclass
-from typing import Any, NotRequired
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from ...model.errors import InputError
 from ...model.geometry.summary import Summary

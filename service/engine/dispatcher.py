@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Future
 from ...model.errors import InputError
 from ..metrics import Timings
 from .engine import Engine
-from .task import Result, Task
+from .task import Task
 
 _AHEAD_TASKS, _AHEAD_BYTES = 8, 128 << 20  # for each worker
 
@@ -26,20 +26,22 @@ class Dispatcher:
             False  # its caller holds room in the queue, and so can know that it is alone
         )
 
-    def submit(self, task: Task[Result], alone: bool = False) -> Future[Result]:
+    def submit[Result](self, task: Task[Result], alone: bool = False) -> Future[Result]:
         if self._cancelled:
             raise CancelledError
         return self.track(self.engine.submit(task, self.timings, alone, self._background))
 
-    def track(self, future: Future[Result]) -> Future[Result]:
+    def track[Result](self, future: Future[Result]) -> Future[Result]:
         self.pending.add(future)
         future.add_done_callback(self.pending.discard)
         return future
 
-    def run(self, task: Task[Result]) -> Result:
+    def run[Result](self, task: Task[Result]) -> Result:
         return self.submit(task, self.admitted and self.engine.admission.shapes == 1).result()
 
-    def map(self, tasks: Iterable[Task[Result] | InputError]) -> Iterator[Result | InputError]:
+    def map[Result](
+        self, tasks: Iterable[Task[Result] | InputError]
+    ) -> Iterator[Result | InputError]:
         """Each one's result or refusal, in order. Tasks are taken only a little ahead of need."""
         ahead: deque[tuple[Future[Result] | InputError, int]] = deque()
         workers = self.engine.settings.workers
@@ -59,7 +61,7 @@ class Dispatcher:
         return [future for future in [*self.pending] if not future.cancel()]
 
 
-def outcome(future: Future[Result] | InputError) -> Result | InputError:
+def outcome[Result](future: Future[Result] | InputError) -> Result | InputError:
     try:
         return future if isinstance(future, InputError) else future.result()
     except InputError as error:

@@ -15,7 +15,7 @@ from .admission import SMALL_BYTES, Admission
 from .batcher import Batcher
 from .bundles import Bundles
 from .pool import Pool
-from .task import Result, Task, Workspace
+from .task import Task, Workspace
 from .tasks.shapes import Load
 from .worker import Infer, Worker
 
@@ -59,7 +59,7 @@ class Engine:
         for future in started:
             future.result()
 
-    def submit(
+    def submit[Result](
         self, task: Task[Result], timings: Timings, alone: bool = False, background: bool = False
     ) -> Future[Result]:
         """`alone` says that the engine has nothing else to do until this task has ended."""

@@ -8,7 +8,7 @@ from time import perf_counter
 from typing import Any
 
 from ..metrics import Timings
-from .task import Result, Task
+from .task import Task
 from .worker import Worker
 
 
@@ -24,7 +24,7 @@ class Pool:
     def run_in_each(self, task: Task[Any]) -> list[Future]:
         return [thread.submit(worker.run, task) for worker, thread in self._threads.items()]
 
-    def submit(self, task: Task[Result], timings: Timings) -> Future[Result]:
+    def submit[Result](self, task: Task[Result], timings: Timings) -> Future[Result]:
         future = Future[Result]()
         with self._lock:
             if self._idle:

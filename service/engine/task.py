@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from time import perf_counter
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from pydantic_core import to_json
 
@@ -20,18 +20,15 @@ from ..errors import ConflictError
 from ..metrics import Timings
 from .upload import Input, Stored
 
-Result = TypeVar("Result")
-_Given = TypeVar("_Given", covariant=True)
-
 _HELD_SURFACES, _HELD_BYTES = 64, 2 << 20  # the second is for each one's input
 
 
-class Task(Generic[_Given]):
+class Task[Result]:
     """A subclass is a frozen dataclass of uploads, bundles, options and arrays: no functions."""
 
     lengthy: ClassVar[bool] = False  # it may take long, however small its input is
 
-    def run(self, workspace: "Workspace") -> _Given:
+    def run(self, workspace: "Workspace") -> Result:
         raise NotImplementedError
 
     def inputs(self) -> list[Input]:
@@ -70,7 +67,7 @@ class Workspace:
         self._models: dict[str, Model] = {}
         self._held_surface = lru_cache(_HELD_SURFACES)(self._surface)
 
-    def run(self, task: Task[Result]) -> tuple[Result, Timings]:
+    def run[Result](self, task: Task[Result]) -> tuple[Result, Timings]:
         """All time that the task gives to no other stage counts as geometry."""
         self.timings, start = Timings(), perf_counter()
         try:

@@ -17,7 +17,7 @@ from ..metrics import Timings
 from ..settings import Settings
 from . import worker_process
 from .forking import CONTEXT
-from .task import Result, Task
+from .task import Task
 
 Infer = Callable[[Sequence[Patches]], Inference]
 
@@ -42,7 +42,7 @@ class Worker:
         self._sent: dict[str, Infer | None] = {}  # the bundles that the process has, by key
         self._closed = False
 
-    def run(self, task: Task[Result]) -> tuple[Result, Timings]:
+    def run[Result](self, task: Task[Result]) -> tuple[Result, Timings]:
         """A task stores nothing, so it can be run again if its process is killed."""
         for _ in range(2):
             with suppress(_KilledError):
@@ -57,7 +57,7 @@ class Worker:
         if process := self._process:
             process.kill()
 
-    def _attempt(self, task: Task[Result]) -> tuple[Result, Timings]:
+    def _attempt[Result](self, task: Task[Result]) -> tuple[Result, Timings]:
         if self._closed:
             raise UnavailableError("The service is stopping. Try again when it is back.")
         seconds, memory = self._settings.max_parse_seconds, self._settings.max_reader_bytes

@@ -117,7 +117,8 @@ class Batches(torch.utils.data.Dataset):
         if not data.parts and rng.random() < recipe.grafted:
             donors, other = self.data, int(rng.integers(len(self.data)))
             if not target.any() or rng.random() < 0.5:  # a new shape of its own kind
-                donors, other = data, rng.choice(np.flatnonzero(data.labels == data.labels[row]))
+                kin = np.flatnonzero(data.labels == data.labels[row])
+                donors, other = data, int(rng.choice(kin))
             piece, share = augmentation.unit_sphere(donors.cloud(other))[0], rng.uniform(0.1, 0.5)
             points = augmentation.graft(points, piece, rng, share)
             target = (1 - share) * target + share * self._target(donors.labels[other])

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -106,6 +107,8 @@ def train(
         sampler=itertools.count(progress.step // preset.recipe.echo * count + rank, count),
         num_workers=workers,
         prefetch_factor=max(2, _PREFETCHED // preset.recipe.batch_size) if workers else None,
+        # Forked workers share the data and the compiled kernels, where others each get a copy.
+        multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
         pin_memory=lead.device.type == "cuda",
     )
     prepared = (teachers.teach(batch.to(lead.device)) for batch in loader)

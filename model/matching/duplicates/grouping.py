@@ -13,10 +13,9 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from ...errors import InputError
 from ...geometry.kernel import Doubles

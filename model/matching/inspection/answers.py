@@ -1,8 +1,6 @@
 """The answer of a comparison. Lengths are in the target's units."""
 
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from ...responses import response
 from ...shape import Unit

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from ...errors import InputError
 from ...geometry.summary import Summary

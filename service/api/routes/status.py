@@ -1,13 +1,12 @@
 """The routes that tell of the service itself."""
 
 import asyncio
-from typing import Literal
+from typing import Literal, TypedDict
 
 from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.responses import PlainTextResponse
-from typing_extensions import TypedDict
 
 from ....model.runtime.bundle import ModelCard
 from ..responses import Json

@@ -1,9 +1,8 @@
 """The options and answers of the collection routes, as OpenAPI shows them."""
 
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic import BaseModel, Field
-from typing_extensions import TypedDict
 
 from ....model.responses import response
 from ....model.shape import Unit

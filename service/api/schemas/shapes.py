@@ -1,9 +1,8 @@
 """The options of the routes about one object, and their batches' answers."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from ....model.answers import Classification, Embedding
 from ....model.orientation import SAMPLINGS

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import Any, Self
-
-from typing_extensions import TypedDict
+from typing import Any, Self, TypedDict
 
 from ....model.assemblies import labels
 from ....model.errors import InputError

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 from ....model.shape import Unit
 from ...errors import ConflictError, NotFoundError, StaleError
@@ -13,15 +12,12 @@ from .records import Collection, Pin, Space
 _ABANDONED = 3600  # seconds without a write, after which an import has died
 _COLUMNS = "key, name, units, keep_files, count, components, writes, space, next_space"
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
-
-def retried(work: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+def retried[**Arguments, Result](work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """For work that looks a collection up, and may find it changed before it ends."""
 
     @wraps(work)
-    def again(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+    def again(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         for _ in range(3):
             try:
                 return work(*arguments, **options)

@@ -2,9 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, Literal, cast
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 from ....model.responses import response
 from ...errors import NotFoundError, Problem, problem

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ....model.runtime.bundle import Bundle
 from ....model.scenes import detection
 from ....model.scenes.detection import Detection, Scene
-from ..task import Result, Task, Workspace
+from ..task import Task, Workspace
 from ..upload import Input
 
 
@@ -14,7 +14,7 @@ def warm_up() -> None:
 
 
 @dataclass(frozen=True)
-class _OnScene(Task[Result]):
+class _OnScene[Result](Task[Result]):
     input: Input
     model: Bundle
     top_k: int = 5

@@ -47,7 +47,7 @@ def family(rng: Generator, depth: int = 0) -> _Limb:
     limbs = (rng.integers(1, 5), rng.random() < 0.35, 0)[depth]
     return _Limb(
         halves=np.array([girth, breadth, length]) / (2 if depth else 1),
-        squareness=rng.choice([2, 2, 3, 12]),
+        squareness=int(rng.choice([2, 2, 3, 12])),
         taper=rng.uniform(-0.7, 0.3) * (rng.random() < 0.6),
         bow=rng.normal(0, 0.3) * (rng.random() < 0.4),
         root=root,

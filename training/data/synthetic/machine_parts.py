@@ -60,7 +60,7 @@ def _features(rng: Generator, halves: Doubles, most: int, axis: int | None = Non
 
 def _plate(rng: Generator) -> list[Prism]:
     halves = np.array([1, _between(rng, 0.15, 1), _between(rng, 0.01, 0.15)])
-    sides = rng.choice((BOX, BOX, BOX, ROUND))
+    sides = int(rng.choice((BOX, BOX, BOX, ROUND)))
     return [Prism(sides, halves), *_features(rng, halves, 5, 2)]
 
 
@@ -79,7 +79,7 @@ def _bracket(rng: Generator) -> list[Prism]:
 
 def _housing(rng: Generator) -> list[Prism]:
     halves = np.array([1, _between(rng, 0.3, 1), _between(rng, 0.1, 0.8)])
-    wall, sides = halves.min() * _between(rng, 0.04, 0.3), rng.choice((BOX, BOX, BOX, ROUND))
+    wall, sides = halves.min() * _between(rng, 0.04, 0.3), int(rng.choice((BOX, BOX, BOX, ROUND)))
     opening = 2 * wall * np.array([rng.random() < 0.3, rng.random() < 0.2, 1])
     hollow = Prism(sides, halves - wall, opening, False)
     return [Prism(sides, halves), hollow, *_features(rng, halves, 6)]
@@ -90,7 +90,7 @@ def _block(rng: Generator) -> list[Prism]:
     prisms = [Prism(BOX, halves)]
     for _ in range(rng.integers(1, 5)):
         size, centre = halves * rng.uniform(0.25, 1.1, 3), halves * rng.uniform(-1.1, 1.1, 3)
-        sides, filled = rng.choice((BOX, ROUND)), rng.random() < 0.5
+        sides, filled = int(rng.choice((BOX, ROUND))), rng.random() < 0.5
         prism = _along(int(rng.integers(3)), sides, size, centre, filled)
         slant = _about_z(rng.uniform(0, np.pi) * (rng.random() < 0.3))
         prisms.append(prism._replace(axes=prism.axes @ slant))
@@ -113,7 +113,7 @@ def _profile(rng: Generator) -> list[Prism]:
 
 def _fastener(rng: Generator) -> list[Prism]:
     length, head, height = _between(rng, 1, 16), rng.uniform(1.4, 2.2), rng.uniform(0.3, 1.1)
-    sides = rng.choice((HEXAGON, ROUND))
+    sides = int(rng.choice((HEXAGON, ROUND)))
     prisms = [_disc(1, length, -length), Prism(sides, (head, head, height), (0, 0, 0.9 * height))]
     if rng.random() < 0.3:  # countersunk
         prisms += [_disc(1 + (head - 1) * k / 5, 0.15, 0.2 * k - 0.9) for k in range(1, 5)]
@@ -124,7 +124,7 @@ def _fastener(rng: Generator) -> list[Prism]:
 
 def _ring(rng: Generator) -> list[Prism]:
     """A washer, a nut, a bush or a bearing."""
-    sides, bore = rng.choice((ROUND, ROUND, HEXAGON)), rng.uniform(0.25, 0.92)
+    sides, bore = int(rng.choice((ROUND, ROUND, HEXAGON))), rng.uniform(0.25, 0.92)
     half = _between(rng, 0.25, 1.5) if sides == HEXAGON else _between(rng, 0.02, 2.5)
     prisms = [Prism(sides, (1, 1, half))]
     if rng.random() < 0.4:
@@ -156,7 +156,7 @@ def _shaft(rng: Generator) -> list[Prism]:
     prisms, z = [], 0.0
     for _ in range(rng.integers(1, 5)):
         radius, half = _between(rng, 0.2, 1), _between(rng, 0.15, 3)
-        sides = rng.choice((ROUND, ROUND, ROUND, HEXAGON, BOX))
+        sides = int(rng.choice((ROUND, ROUND, ROUND, HEXAGON, BOX)))
         prisms.append(Prism(sides, (radius, radius, 1.01 * half), (0, 0, z + half)))
         z += 2 * half
     return prisms + [_disc(rng.uniform(0.1, 0.5), z / 1.9, z / 2, False)] * (rng.random() < 0.5)
@@ -164,7 +164,7 @@ def _shaft(rng: Generator) -> list[Prism]:
 
 def _pinned(rng: Generator) -> list[Prism]:
     """A body with rows of pins, legs or fins, as a connector, a chip or a heat sink has."""
-    count, rows = int(_between(rng, 2, 20)), rng.integers(1, 3)
+    count, rows = int(_between(rng, 2, 20)), int(rng.integers(1, 3))
     halves = np.array([count, rows * _between(rng, 0.8, 3), _between(rng, 0.5, 3.5)])
     pin, prisms = _between(rng, 0.12, 0.5), [Prism(BOX, halves)]
     size, place = np.array([pin, pin, halves[2] + _between(rng, 1, 4)]), np.zeros(3)

@@ -27,10 +27,7 @@ def answers(port: int, bodies: list[bytes]) -> dict[str, np.ndarray]:
         }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    device = parser.parse_args().device
+def compare(device: str) -> None:
     subprocess.run([*harness.ANYPOSE, "doctor", f"--device={device}"])
     bodies, found = [harness.npy(cloud) for cloud in harness.clouds(500)], []
     table = harness.Table("Service on", "Start", "One request", "A second, from 64 clients")
@@ -49,4 +46,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    compare(parser.parse_args().device)

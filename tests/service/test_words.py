@@ -108,6 +108,13 @@ def test_labels_choose_the_bundle_that_knows_words(client, words):
     assert client.post("/v1/classify", content=stl_of("cup")).json()["model"] != "words"
 
 
+def test_a_word_gains_little_by_fitting_every_shape(bundle, words):
+    typical = np.load(bundle / "typical.npy")
+    labels, scale = ["tool", "gear", "fish"], words.manifest.words.logit_scale
+    leads = np.log(words.lexicon.name(typical, labels).scores)
+    assert 0 < np.ptp(leads) < 0.35 * np.ptp(scale * words.lexicon.vectors(labels) @ typical)
+
+
 def test_a_label_reads_as_plain_words(words):
     plain = words.embed_text("hex nut")
     for spelling in ("hex_nut", " a hex-nut\n"):

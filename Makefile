@@ -14,7 +14,7 @@ words: words/manifest.json | chair.stl
 	$(BIN)/anypose serve --model modelnet40-compact --model words $(ARGS)
 
 test: .venv/developing
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # mypy and import-linter find packages by folder name, so they get a folder of links.
 lint: .venv/developing

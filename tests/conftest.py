@@ -22,6 +22,14 @@ def _own_environment(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _workers_share_their_kernels(_own_environment):
+    """As a service's do. Otherwise every worker of every test would load them anew."""
+    from anypose.service.engine import forking
+
+    forking.CONTEXT.set_forkserver_preload(["anypose.service.engine.preload"])
+
+
 @pytest.fixture(scope="session")
 def model():
     from anypose.model import load

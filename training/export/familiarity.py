@@ -33,7 +33,7 @@ class Judge(nn.Module):
         )
         # A familiar shape lies near a class, and one logit has a clear lead. Distance matters
         # less to a network that has met shapes of no class.
-        signs, weights = self._signs(held_out), [-0.5, 1, 1] if discriminant else [-1.5, 1]
+        signs, weights = self._signs(held_out), [-0.5, 0.5, 1] if discriminant else [-1.5, 1]
         self.weights = nn.Buffer(torch.tensor(weights) / (signs.std(dim=0, correction=0) + 1e-3))
         likeness = signs @ self.weights
         self.threshold = float(likeness.quantile(_FLAGGED))

@@ -18,7 +18,7 @@ from .embedding import Embedder
 from .familiarity import ClassDistance, Discriminant, Judge
 
 _FITTED, _STRANGERS = 1600, 600  # shapes to fit to, about: of the classes, and of none
-_BATCHES = 96  # of training views, to tell those of the classes from those of none
+_BATCHES = 256  # of training views, to tell those of the classes from those of none
 _RESAMPLED = 0.6  # share of a shape's points in its second sampling
 
 

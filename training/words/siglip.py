@@ -37,9 +37,9 @@ def load_siglip(source: str) -> Siglip:
     except AnyposeError:
         raise
     except Exception as error:  # the hub's and transformers' errors share no other base
-        cause = str(error).strip().partition("\n")[0]
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise AnyposeError(
-            f"{source} cannot be loaded: {cause} Give a SigLIP model's folder, or its name on the "
+            f"{source} cannot be loaded: {cause}. Give a SigLIP model's folder, or its name on the "
             "hub, such as google/siglip-base-patch16-224."
         ) from error
 

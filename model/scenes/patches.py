@@ -4,12 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ..geometry.eigen import diagonalise
 from ..geometry.kernel import Doubles, Indices, kernel
 from ..matching.surfaces.vectors import dot, minus, put, row, times, unit
-from ..runtime.resources import cpu_count
+from .neighbours import nearest
 
 NEIGHBOURS = 12
 _BEND = math.cos(math.radians(22))  # how far a normal may lie from its patch's
@@ -26,12 +25,11 @@ class Surface(NamedTuple):
 
 def local_surface(points: Doubles, counts: Doubles) -> tuple[Surface, Doubles]:
     """With normals of either sign. Also each point's own misfit, which is high on edges."""
-    tree = KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
-    distances, found = tree.query(points, NEIGHBOURS + 1, workers=cpu_count())
-    neighbours = found[:, 1:].astype(np.int32)
+    reaches, found = nearest(points, NEIGHBOURS + 1)
+    neighbours = found[:, 1:].copy()
     normals, misfit = _fit(points, counts, neighbours)
     # The least nearby, so that neither an edge nor a stray point passes for coarse sampling.
-    spacing = _lowest(distances[:, -1] * math.sqrt(math.pi / NEIGHBOURS), neighbours)
+    spacing = _lowest(reaches * math.sqrt(math.pi / NEIGHBOURS), neighbours)
     noise = 1.5 * _lowest(misfit, neighbours)
     return Surface(points, normals, neighbours, spacing, noise), misfit
 

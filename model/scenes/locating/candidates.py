@@ -15,13 +15,14 @@ from .surfels import Surfels, spaced
 from .templates import Template
 from .voting import PEAKS, vote
 
-_REFERENCES = 2.5  # of an object, times the root of its number of points
+_REFERENCES = 2.0  # of an object, times the root of its number of points
 _LEAST_POINTS = 8
 _MODEL_ERROR = 0.018  # of the size: how far a real object may be from its model
 _LOOSEST = 0.06
-_UNFILTERED = 100  # voted poses that are fitted, with a third of all
+_UNFILTERED = 30  # voted poses that are fitted, with a third of all
 _CLOSE_LOOKS = 4  # and more where there are many reference points
 _PER_PLACE = 4
+_FAINT, _RIVAL = 0.15, 0.5  # the least merit, over the best of all and the best in its place
 # Quarter turns about the longest and the shortest axis, and the latter upside down too.
 _ANGLES = [(90, 0), (270, 0), (0, 90), (0, 180), (0, 270), *((180, z) for z in (0, 90, 180, 270))]
 _TURNS = np.tile(np.eye(4), (len(_ANGLES), 1, 1))
@@ -75,7 +76,7 @@ def candidates(scene: Scene, level: Level, template: Template, size: float) -> l
         kept = kept[: _UNFILTERED + len(poses) // 3]
         poses, objects = poses[kept], objects[kept]
     merits = _fit_roughly(scene, level, template, poses)
-    count = _CLOSE_LOOKS + int(2 * len(level.references) ** 0.5)
+    count = _CLOSE_LOOKS + int(1.5 * len(level.references) ** 0.5)
     # Most parts nearly fit in other ways up, and votes may prefer one of those.
     best = _distinct(poses, merits, objects, size, count // 2, 1)
     turned = (_TURNS @ poses[best, None]).reshape(-1, 4, 4)
@@ -87,7 +88,7 @@ def candidates(scene: Scene, level: Level, template: Template, size: float) -> l
         pose, error = poses[k].copy(), scene.foreground.object_errors[objects[k]] / size
         tolerance = min(math.hypot(_MODEL_ERROR, 2 * error), _LOOSEST)
         softness = (0.025, 0.02, 0.015, *[tolerance / 2.5] * 4)
-        fit(template.field, scene.foreground.surfels, pose[None], 256, softness, scene.blind)
+        fit(template.field, scene.foreground.surfels, pose[None], 160, softness, scene.blind)
         if examined := examine(scene, template, pose, tolerance, level.free):
             found.append(Candidate(pose, *examined))
     return found
@@ -95,8 +96,8 @@ def candidates(scene: Scene, level: Level, template: Template, size: float) -> l
 
 def _fit_roughly(scene: Scene, level: Level, template: Template, poses: Doubles) -> Doubles:
     """In place. Returns the merit of each pose."""
-    inliers = fit(template.field, level.surfels, poses, 48, (0.04, 0.025, 0.02, 0.015))
-    shares = sight(template.field, scene.image, poses, 160, 0.04)
+    inliers = fit(template.field, level.surfels, poses, 32, (0.04, 0.025, 0.02, 0.015))
+    shares = sight(template.field, scene.image, poses, 96, 0.04)
     right, wrong = shares[:, SEEN] + 0.002, 2 * shares[:, SEEN_THROUGH] + shares[:, BURIED] / 2
     return inliers * (right / (right + wrong)) ** 2
 
@@ -107,11 +108,13 @@ def _distinct(
     """The best poses, with no two alike and only a few in one place. Each object has its turn."""
     turns = poses[:, :3, :3] * size
     centres, turns = np.einsum("kij,ki->kj", turns, poses[:, :3, 3]), turns.reshape(-1, 9)
-    merits, crowding, chosen = merits.copy(), np.zeros(len(poses)), list[int]()
+    own, merits = merits, merits * (merits >= _FAINT * merits.max())
+    crowding, chosen = np.zeros(len(poses)), list[int]()
     while len(chosen) < count and merits.any():
         chosen.append(k := int(merits.argmax()))
         apart = np.square(centres - centres[k]).sum(axis=1)
         crowding += apart < 0.2**2
+        merits[(apart < 0.2**2) & (own < _RIVAL * own[k])] = 0
         merits[(crowding >= per_place) | ((apart < 0.04**2) & (turns @ turns[k] > 2.95))] = 0
         merits[objects == objects[k]] *= 0.93
     return chosen

@@ -20,7 +20,7 @@ SEEN, SEEN_THROUGH, BURIED, HIDDEN, UNREAD = range(5)
 _CLAIMED, _MISFIT, _TILT, _ASTRAY, _RUNS_ON, _RIMS, _RIMS_MET, _SUNK = range(8)
 _SHALLOW = 0.12  # of the size: a disc so little behind the scan is inside another object
 _LEAST_POINTS = 8
-_LOOKS = 1500  # discs
+_LOOKS = 700  # discs
 
 
 class Evidence(NamedTuple):

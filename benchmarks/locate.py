@@ -3,6 +3,8 @@
 python benchmarks/locate.py frames YCBV [--open3d]   # real frames, told and not told
 python benchmarks/locate.py bins PARTS               # simulated bins of meshes in millimetres
 python benchmarks/locate.py absent PARTS YCBV MOSD   # scenes that hold none of the models
+python benchmarks/locate.py scores PARTS YCBV        # how often each score is right
+python benchmarks/locate.py crops PARTS YCBV         # one object's points alone
 python benchmarks/locate.py large YCBV               # time and memory, up to 10 million points
 
 A set of frames has scenes/NAME.depth.png beside NAME.json, which holds `K`, `depth_to_metres` and
@@ -15,10 +17,11 @@ import time
 import tracemalloc
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from locate_scenes import Truth, bin_of, match, read_models, table_of
+from locate_scenes import Truth, bin_of, match, read_models, seen, simulate, table_of
 from scipy.spatial.transform import Rotation
 
 from anypose.model.scenes.locating import answers, api
@@ -141,8 +144,8 @@ def absent(options):
     def some_parts():
         return rng.choice(parts, 12, replace=False)
 
-    def moved_table(seed):
-        scan, _, others = table_of(objects, seed)
+    def moved(scene, seed):
+        scan, _, others = scene
         points = Rotation.random(rng=seed).apply(scan.points) + rng.normal(0, 3, 3)
         return replace(scan, points=points, viewpoint=None), others
 
@@ -150,12 +153,47 @@ def absent(options):
         "real frames, 12 parts": ((scan, some_parts()) for scan in real),
         "real frames, YCB": ((scan, objects) for scan in real),
         "tables of YCB objects, 6 other ones": (table_of(objects, seed)[::2] for seed in seeds),
-        "the same, moved, with no viewpoint": map(moved_table, seeds),
+        "the same, moved, with no viewpoint": (moved(table_of(objects, s), s) for s in seeds),
         "bins of parts, 4 other ones": (bin_of(parts, seed)[::2] for seed in seeds),
+        "those bins, moved, with no viewpoint": (moved(bin_of(parts, s), s) for s in seeds),
     }
     for name, scenes in cases.items():
         empty = [not located(*scene)[0] for scene in scenes]
         print(f"{name}: {sum(empty)} of {len(empty)} empty", flush=True)
+
+
+def scores(options):
+    """Bins and tables. The models that are there, but for one, are looked for among absent ones."""
+    parts, ycbv = options.folders
+    parts, objects = read_models(parts, 0.001, centred=True), read_models(Path(ycbv, "models"))
+    rows = []
+    for seed in range(options.count):
+        for scan, truths, others in (bin_of(parts, seed), table_of(objects, seed)):
+            there = [*dict.fromkeys(truth.model for truth in truths)]
+            named = {model.name: model for model in there[1:] + others}
+            samples = {name: model.sample for name, model in named.items()}
+            for each in answers.instances(Scene.of(scan), samples, 0.05)["instances"]:
+                instance = match(named[each["id"]], np.array(each["transform"]), truths)[0]
+                rows.append((each["score"], instance is not None))
+    given, right = np.transpose(rows)
+    for low, high in pairwise((0.05, 0.2, 0.5, 0.8, 0.95, 1)):
+        own = (low < given) & (given <= high)
+        shares = f"mean {given[own].mean():.2f}, {right[own].mean():.0%} right"
+        print(f"{low} to {high}: {own.sum()} instances, {shares}")
+
+
+def crops(options):
+    parts, ycbv = options.folders
+    models = read_models(parts, 0.001, centred=True)[::6] + read_models(Path(ycbv, "models"))
+    found = np.zeros(2, int)
+    for seed, model in enumerate(models):
+        frame = simulate([model.shape], seed, "apart", 300)
+        scan = seen(replace(frame, depth=frame.depth * (frame.label_image == 0)))
+        shifted = replace(scan, points=scan.points + 1, viewpoint=None)
+        poses = frame.poses[0], frame.poses[0] + np.outer([1, 1, 1, 0], [0, 0, 0, 1])
+        for k, (crop, pose) in enumerate(zip((scan, shifted), poses, strict=True)):
+            found[k] += len(right_ones(located(crop, [model])[0], [Truth(model, pose, 1)]))
+    print(f"of {len(models)}: {found[0]} found, and {found[1]} when moved, with no viewpoint")
 
 
 def large(options):
@@ -174,7 +212,7 @@ def large(options):
 
 
 def main():
-    measures = {each.__name__: each for each in (frames, bins, absent, large)}
+    measures = {each.__name__: each for each in (frames, bins, absent, scores, crops, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("folders", nargs="+")

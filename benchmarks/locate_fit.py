@@ -1,115 +1,128 @@
-"""Fit the weights in model/scenes/locating/scoring.py, on simulated scenes alone.
+"""Fit what judges a pose in model/scenes/locating/, on simulated scenes alone. It needs torch.
 
-python benchmarks/locate_fit.py OBJECTS PARTS [--scenes 72]
+python benchmarks/locate_fit.py OBJECTS PARTS [--scenes 1100] [--lessons FOLDER]
 
-OBJECTS is a folder of household meshes in metres, and PARTS one of parts in millimetres.
+OBJECTS is a folder of household meshes in metres, and PARTS one of parts in millimetres. It writes
+the network, and prints the weights for cues.py and scoring.py. The last are fitted on every fifth
+scene, which the network has not seen. With --lessons, the scenes are kept for the next run.
 """
 
 import argparse
-from dataclasses import replace
-from functools import cache
+import pickle
+import tempfile
+from pathlib import Path
 
 import numpy as np
-from locate_scenes import bin_of, match, read_models, table_of
+from locate_lessons import lesson
+from locate_network import train
+from locate_scenes import read_models
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from anypose.model.matching.surfaces.vectors import inverse
-from anypose.model.scenes.locating import scoring
-from anypose.model.scenes.locating.scene import Scene
-from anypose.model.scenes.locating.search import choose, search
-from anypose.model.scenes.locating.templates import Template
-from anypose.model.scenes.scan import prepare_scan
-from anypose.model.scenes.splitting import split
+from anypose.model.scenes.locating import cues, network, scoring
+from anypose.model.scenes.locating.search import choose
 
-FIRST_SEED = 10_000  # measures use lower ones
-TWIN = 0.03  # a mean distance both ways, over the diameter, that no sensor here can resolve
 HELPS = {"outline met", "outline", "solid", "bent", "detail", "coverage"}  # the rest harm
 NEED_SIGHT = ["seen through", "buried", "not seen", "outline met", "outline"]
 
 
-@cache
-def template(model):
-    return Template.of(model.surface)
+def figures(taught, example):
+    cloud, evidence = taught.clouds[example.found.model], example.found.candidate.evidence
+    return network.figures(evidence, example.overlay, taught.blind, taught.stated, cloud)
 
 
-def searched(objects, parts, number, blind):
-    """A scene, its truths, the models that were looked for, and all their candidates."""
-    seed, rng = FIRST_SEED + number, np.random.default_rng(number)
-    if number % 3:
-        shape, truths, absent = table_of(objects, seed, rng.choice([480, 480, 720]))
-    else:
-        rows, noise = rng.choice([300, 480, 480]), rng.uniform(0.4, 1.3)
-        shape, truths, absent = bin_of(parts, seed, rows, noise)
-    scan = prepare_scan(shape)
-    if blind:
-        scan = replace(scan, viewpoint=None, likely_viewpoint=None)
-    elif number % 9 == 4:  # the table was missed
-        scan = replace(scan, supports=[], background=np.zeros_like(scan.background))
-    scene = Scene.prepared(scan, split(scan))
-    models = [*dict.fromkeys(truth.model for truth in truths), *absent]
-    return scene, truths, models, search(scene, [(template(m), m.surface.size) for m in models])
+def clear_cases(taught):
+    """A nearly symmetric part the wrong way up is no example of a right pose, nor of a wrong one."""
+    best = {}
+    for example in taught.examples:
+        best[example.instance] = min(best.get(example.instance, np.inf), example.distance)
+    most = 0.007 if taught.kind == "a_bin" else 0.03
+    for example in taught.examples:
+        right = example.instance is not None
+        if not right or example.distance < min(most, 1.3 * best[example.instance] + 0.0015):
+            yield example, right
 
 
-def examples(scene, truths, models, pool):
-    """Cues and labels of the poses that would be returned: of all models, or of only the absent."""
-    present, points = {truth.model for truth in truths}, len(scene.foreground.objects)
-    pool = [
-        found._replace(score=scoring.probability(found.candidate.evidence, scene.blind, 8))
-        for found in pool
-    ]
-    absent = [found for found in pool if models[found.model] not in present]
-    best, false = choose(pool, points), choose(absent, points)
-    # Little refutes a pose that is judged blind, so absent models count for more there.
-    for found in best + 2 * false if scene.blind else {id(f): f for f in best + false}.values():
-        model = models[found.model]
-        pose = inverse(found.candidate.pose) @ inverse(model.surface.placement)
-        right = match(model, pose, truths)[0] is not None
-        gaps = (max(model.gap(pose, *t[:2]), t.model.gap(t.pose, model, pose)) for t in truths)
-        if right or min(gaps) > TWIN:
-            yield [*scoring.cues(found.candidate.evidence).values()], right
-
-
-def fit(rows, blind):
-    """Each weight keeps the sign that its cue must have."""
-    cues, right = map(np.array, zip(*rows, strict=True))
-    penalty = 0.5 * cues.var(axis=0) + 1e-3
+def logistic(table, right, bounds, offsets=0.0):
+    table, right = np.array(table), np.array(right)
+    penalty = 0.5 * table.var(axis=0) + 1e-3
 
     def loss(weights):
-        odds = cues @ weights
+        odds = table @ weights + offsets
         value = np.logaddexp(0, np.where(right, -odds, odds)).sum() + penalty @ weights**2 / 2
-        return value, cues.T @ (expit(odds) - right) + penalty * weights
+        return value, table.T @ (expit(odds) - right) + penalty * weights
 
-    bounds = {name: (0, None) if name in HELPS else (None, 0) for name in scoring.WEIGHTS}
+    return minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, tol=1e-12).x.round(2)
+
+
+def fit_cues(lessons, blind):
+    """Each weight keeps the sign that its cue must have."""
+    cases = [case for taught in lessons if taught.blind == blind for case in clear_cases(taught)]
+    table = [[*cues.cues(example.found.candidate.evidence).values()] for example, _ in cases]
+    bounds = {name: (0, None) if name in HELPS else (None, 0) for name in cues.WEIGHTS}
     bounds |= {"constant": (None, None)} | dict.fromkeys(NEED_SIGHT if blind else (), (0, 0))
     # Simulated scenes lack real debris, some piece of which fits any small or hidden shape.
     bounds |= {"detail": (2, None), "coverage": (0.7, None)}
-    return minimize(loss, np.zeros(len(bounds)), jac=True, bounds=[*bounds.values()], tol=1e-12).x
+    return logistic(table, [right for _, right in cases], [*bounds.values()]).tolist()
 
 
-def refit(scenes):
-    for _ in range(2):  # what is returned depends on the weights
-        weights = [
-            fit(
-                [row for each in scenes if each[0].blind == blind for row in examples(*each)], blind
-            )
-            for blind in (False, True)
-        ]
-        pairs = map(tuple, np.transpose(weights).round(2).tolist())
-        scoring.WEIGHTS.update(zip(scoring.WEIGHTS, pairs, strict=True))
+def fit_network(lessons, steps):
+    """Right poses are few, and wrong ones that the cues refute teach little."""
+    rows = [
+        (each.overlay.picture, figures(taught, each), right, 5 if right else 1 + 1.5 * hard)
+        for taught in lessons
+        for each, right in clear_cases(taught)
+        for hard in [each.found.odds > -3]
+    ]
+    np.savez(network.WEIGHTS, *train(*zip(*rows, strict=True), steps))
+
+
+def answers(taught):
+    """What would be returned, if told the models, if told only absent ones, and if told both."""
+    pool, instances = [], {}
+    for example in taught.examples:
+        odds = network.odds(example.overlay.picture / np.float32(127), figures(taught, example))
+        pool.append(example.found._replace(odds=odds))
+        instances[id(example.found.candidate)] = example.instance
+    usual = range(len(taught.present) - taught.twins)
+    there = [model for model in usual if taught.present[model]]
+    absent = [model for model in usual if model not in there]
+    for models in (there, absent, there[1:] + absent):
+        chosen = choose([found for found in pool if found.model in models], taught.points)
+        rows = scoring.terms(chosen, taught.blind)
+        for found, terms in zip(chosen, rows, strict=True):
+            yield terms, instances[id(found.candidate)] is not None, scoring.prior(len(models))
+
+
+def fit_scores(lessons):
+    table, right, priors = zip(*(row for each in lessons for row in answers(each)), strict=True)
+    bounds = [(None, None)] * len(scoring.WEIGHTS)
+    return tuple(logistic(table, right, bounds, np.array(priors)).tolist())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("objects")
     parser.add_argument("parts")
-    parser.add_argument("--scenes", type=int, default=72)
+    parser.add_argument("--scenes", type=int, default=1100)
+    parser.add_argument("--steps", type=int, default=8000, help="0 keeps the network as it is.")
+    parser.add_argument("--lessons")
     options = parser.parse_args()
     objects, parts = read_models(options.objects), read_models(options.parts, 0.001, centred=True)
-    cases = [(n, blind) for n in range(options.scenes) for blind in (False, True)]
-    refit([searched(objects, parts, n, blind) for n, blind in cases if blind or n % 4 != 3])
-    for name, pair in scoring.WEIGHTS.items():
-        print(f'    "{name}": {pair},')
+    seen, unseen = [], []
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(options.scenes):
+            if not (path := Path(options.lessons or folder, f"{number}.pickle")).exists():
+                path.write_bytes(pickle.dumps(lesson(objects, parts, number)))
+            if taught := pickle.loads(path.read_bytes()):
+                (seen if number % 5 else unseen).append(taught)
+    pairs = zip(fit_cues(seen, False), fit_cues(seen, True), strict=True)
+    for name, pair in zip([*cues.WEIGHTS], pairs, strict=True):
+        cues.WEIGHTS[name] = pair
+        print(f'    "{name}": {pair},', flush=True)
+    if options.steps:
+        fit_network(seen, options.steps)
+    print("WEIGHTS =", fit_scores(unseen))
 
 
 if __name__ == "__main__":

@@ -86,42 +86,47 @@ def match(model, pose, truths):
     return (gaps.index(least) if least < RIGHT else None), least
 
 
-def bin_of(parts, seed, rows=480, noise=1.0):
-    """Three to five copies each of two to four parts, of roughly one size."""
+def bin_of(parts, seed, rows=480, noise=1.0, spoil=None):
+    """Three to five copies each of two to four parts, of roughly one size.
+
+    Also four more of that size, which are not there. `spoil` adds faults to the frame.
+    """
     rng = np.random.default_rng(seed)
     sizes = np.log([np.linalg.norm(np.ptp(part.shape.points, axis=0)) for part in parts])
     alike = np.argsort(np.abs(sizes - rng.choice(sizes)))[: len(parts) // 2]
     kinds = [parts[k] for k in rng.choice(alike, 8, replace=False)]
     models = [part for part in kinds[: rng.integers(2, 5)] for _ in range(rng.integers(3, 6))]
     frame = simulate([model.shape for model in models], seed, "bin", rows, noise)
-    return _seen(frame), [*map(Truth, models, frame.poses, frame.visible)], kinds[4:]
+    frame = spoil(frame, rng) if spoil else frame
+    return seen(frame), [*map(Truth, models, frame.poses, frame.visible)], kinds[4:]
 
 
-def table_of(objects, seed, rows=480):
+def table_of(objects, seed, rows=480, spoil=None):
     """A few objects among others, not quite like their models, before a faulty sensor."""
     rng = np.random.default_rng(seed)
     kinds = [objects[k] for k in rng.permutation(len(objects))]
     models = kinds[: rng.integers(3, 7)]
-    meshes = [_bent(model, rng) for model in models] + household(rng.integers(5), seed)
+    meshes = [bent(model, rng) for model in models] + household(rng.integers(5), seed)
     layout = rng.choice(["apart", "touching", "stacked"])
     frame = simulate(meshes, seed, layout, rows, rng.uniform(0.5, 1.6))
-    return _seen(_faulty(frame, rng)), [*map(Truth, models, frame.poses, frame.visible)], kinds[-6:]
+    frame = (spoil or faulty)(frame, rng)
+    return seen(frame), [*map(Truth, models, frame.poses, frame.visible)], kinds[-6:]
 
 
-def _seen(frame):
+def seen(frame):
     return replace(Shape.cloud(frame.points, "npy", "m"), viewpoint=np.zeros(3))
 
 
-def _bent(model, rng):
-    """By up to a few percent."""
-    centre, amount = model.points.mean(axis=0), rng.uniform(0, 0.02)
+def bent(model, rng, most=0.02):
+    """By up to about that share of its size."""
+    centre, amount = model.points.mean(axis=0), rng.uniform(0, most)
     local = (model.surface.shape().points - centre) / model.diameter
     waves = np.sin(local @ rng.normal(0, 7, (3, 3)) + rng.uniform(0, 7, 3))
     local = local * (1 + amount * (rng.normal() + rng.normal(size=3))) + 0.6 * amount * waves
     return Shape.mesh(centre + local * model.diameter, model.surface.faces, "stl")
 
 
-def _faulty(frame, rng):
+def faulty(frame, rng):
     """The lens bends the image and rounds edges, and shiny objects read wrongly or not at all."""
 
     def field(pixels):

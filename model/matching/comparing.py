@@ -78,6 +78,14 @@ def may_be_piece(found: Comparison) -> bool:
     return _may_hold(source, scale) and _is_smaller(source, target, scale)
 
 
+def piece_misfit(source: Surface, target: Surface) -> float:
+    """Quickly, about how far the source lies off the target as a piece of it, over its own size."""
+    scale = unit_factor(source, target)[0] * source.size / target.size
+    if not _may_hold(source, scale):
+        return math.inf
+    return Registration(source, target, None).piece_misfit(_start(scale)) / scale
+
+
 def _holds(verdict: Verdict, fit: Fit) -> bool:
     return fit.source.lies_on if verdict == "partial" else fit.matches
 

@@ -17,6 +17,7 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 MATCHES = VERDICTS[:3]
 
 _SIMILAR = 0.01  # of the size
+_AREA_POWER = 0.125  # so small that, of near twins, the closer fit comes first
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class Comparison:
         if self.standing == "partial":
             # Of two that hold it as well, the one that it covers more of is the likelier.
             misfit = float(source.weights @ source.distances.clip(0, 0.03 * scale)) / scale + 1e-4
-            return VERDICTS.index(self.standing), misfit * (self.target.skin.area / scale**2) ** 0.5
+            area = self.target.skin.area / scale**2
+            return VERDICTS.index(self.standing), misfit * area**_AREA_POWER
         # Distances to a cloud say more about its gaps than about its shape.
         back = 1.0 if self.source.kind == "mesh" else 0.01
         misfit = (source.rms**2 + back * target.rms**2) ** 0.5 / scale

@@ -25,7 +25,8 @@ def range_image(points: Doubles, spacing: Doubles, eye: Doubles) -> RangeImage:
 
 
 @kernel
-def _project(frame: Doubles, point: Vector) -> Vector:
+def project(frame: Doubles, point: Vector) -> Vector:
+    """A point's place in the image, and its range."""
     ray = minus(point, row(frame, 0))
     length = math.sqrt(dot(ray, ray)) + 1e-300
     scale = math.sqrt(2 / (1.0001 + dot(ray, row(frame, 3)) / length)) / length
@@ -45,14 +46,14 @@ def _draw(points: Doubles, spacing: Doubles, eye: Doubles) -> tuple[Doubles, Dou
     frame[4, 2] = 1
     left, right, top, bottom, pixel = 2.0, -2.0, 2.0, -2.0, 0.0
     for i in range(len(points)):
-        u, v, length = _project(frame, row(points, i))
+        u, v, length = project(frame, row(points, i))
         left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
         pixel += 1.3 * min(spacing[i] / length, 0.2) / len(points)
     pixel = max(pixel, max(right - left, bottom - top) / _WIDEST, 1e-12)
     put(frame, 4, (left - 1.5 * pixel, top - 1.5 * pixel, pixel))
     ranges = np.full((int((right - left) / pixel) + 4, int((bottom - top) / pixel) + 4), np.inf)
     for i in range(len(points)):
-        u, v, length = _project(frame, row(points, i))
+        u, v, length = project(frame, row(points, i))
         ranges[int(u), int(v)] = min(ranges[int(u), int(v)], length)
     return frame, ranges
 
@@ -60,7 +61,7 @@ def _draw(points: Doubles, spacing: Doubles, eye: Doubles) -> tuple[Doubles, Dou
 @kernel
 def clearance(frame: Doubles, ranges: Doubles, point: Vector) -> float:
     """How far past a point the sensor saw: negative where it is hidden, inf for no reading."""
-    u, v, length = _project(frame, point)
+    u, v, length = project(frame, point)
     inside = 0 <= u < ranges.shape[0] and 0 <= v < ranges.shape[1]
     return ranges[int(u), int(v)] - length if inside else np.inf
 
@@ -70,7 +71,7 @@ def _buried(points: Doubles, spacing: Doubles, frame: Doubles, ranges: Doubles) 
     """Which of an image's own points lie behind their pixel, and which well behind all by it."""
     hidden = np.empty((2, len(points)), np.bool_)
     for i in range(len(points)):
-        x, y, length = _project(frame, row(points, i))
+        x, y, length = project(frame, row(points, i))
         u, v = int(x), int(y)
         beside = max(ranges[u - 1, v], ranges[u + 1, v], ranges[u, v - 1], ranges[u, v + 1])
         hidden[0, i] = length - ranges[u, v] > 2 * spacing[i]

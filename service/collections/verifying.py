@@ -4,16 +4,21 @@ Each is first laid on whole. Only those that could hold the query are then searc
 piece, and only a fit to a sample that lacks detail is confirmed on the kept file.
 """
 
+import math
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, NotRequired
+from functools import partial
+from typing import NamedTuple, NotRequired, TypeVar
 
 from ...model.matching import MATCHES, VERDICTS, Findings, Surface
 from ...model.matching.scales import Length, check_share, read_tolerance
 from ...model.matching.surfaces.surface import lacks_detail
 from ...model.responses import response
+from ...model.scenes.locating.queries import ViewQuery
 from ...model.shape import Unit
-from ..engine.tasks.searching import Query, Verified, Verify, WithoutTables
+from ..engine.task import Task
+from ..engine.tasks.searching import Query, Screen, Verified, Verify, WithoutTables
 from ..engine.upload import Stored
 from ..errors import NotFoundError
 from .candidates import Finder
@@ -21,6 +26,9 @@ from .store.records import Collection, Found, Hit, Placed
 
 CANDIDATES = 16
 _PIECES_BESIDE_MATCH = 2  # candidates that are still searched for a piece, once one has matched
+_SCREENED = 3  # shapes for each candidate, where a scan matches none whole
+
+_Answer = TypeVar("_Answer")
 
 
 @response
@@ -50,6 +58,11 @@ class _Entry(NamedTuple):
     hit: Hit
     without_table: bool
 
+    @property
+    def rank(self) -> tuple[int, bool, float]:
+        """A query is tried without its table only if its fits with the table are in doubt."""
+        return self.verified.rank[0], not self.without_table, self.verified.rank[1]
+
 
 def verified_search(
     finder: Finder, query: Query, k: int, verification: Verification, units: Unit | None
@@ -67,20 +80,30 @@ def verified_search(
     entries = [_Entry(*pair, False) for pair in verifier.verify(query.surface, hits)]
     best_rank = min((entry.verified.rank[0] for entry in entries), default=len(VERDICTS))
     if query.view and best_rank >= VERDICTS.index("partial"):
-        views = finder.dispatcher.run(WithoutTables(query.surface))
-        if any(_fits(entry.verified) for entry in entries):
-            # A piece of table may lie on some large flat shape, and so pass for a piece of it.
-            doubted = finder.unlikeness(query.view) / 2
-            views = [view for view in views if finder.unlikeness(view) < doubted]
-        for view in views:
-            found = verifier.verify(view.surface, finder.seen_like(view, count))
-            if fitting := [_Entry(*pair, True) for pair in found if _fits(pair[0])]:
-                entries += fitting
-                break
+        tried = {hit.key for hit in hits}
+        entries += [_Entry(*pair, False) for pair in verifier.seen_like(query.view, count, tried)]
+        entries += _without_table(verifier, query.view, count, entries)
     best: dict[str, _Entry] = {}
-    for entry in sorted(entries, key=lambda entry: entry.verified.rank):
+    for entry in sorted(entries, key=lambda entry: entry.rank):
         best.setdefault(entry.hit.record.id, entry)
     return [_result(finder, entry) for entry in [*best.values()][:k]]
+
+
+def _without_table(
+    verifier: "_Verifier", query: ViewQuery, count: int, entries: list[_Entry]
+) -> list[_Entry]:
+    """What the query fits once a plane under it is taken away."""
+    finder = verifier.finder
+    views = finder.dispatcher.run(WithoutTables(query.surface))
+    if any(_fits(entry.verified) for entry in entries):
+        # A piece of table may lie on some large flat shape, and so pass for a piece of it.
+        doubted = finder.unlikeness(query) / 2
+        views = [view for view in views if finder.unlikeness(view) < doubted]
+    for view in views:
+        found = verifier.seen_like(view, count, set())
+        if fitting := [_Entry(*pair, True) for pair in found if _fits(pair[0])]:
+            return fitting
+    return []
 
 
 def _fits(verified: Verified) -> bool:
@@ -107,8 +130,7 @@ class _Verifier:
 
     def verify(self, query: Surface, hits: list[Hit]) -> list[tuple[Verified, Hit]]:
         """A hit that has just been deleted, or is damaged, is left out."""
-        store = self.finder.library.store
-        samples = {hit.key: Stored(data) for hit in hits if (data := store.sample(hit.key))}
+        samples = self._samples(hits)
         found = self._run(query, samples, pieces=False)
         found |= self._run(query, {key: samples[key] for key in _may_hold(found)}, pieces=True)
         files = {
@@ -120,6 +142,18 @@ class _Verifier:
         found |= self._run(query, files, pieces=True)
         return [(found[hit.key], hit) for hit in hits if hit.key in found]
 
+    def seen_like(self, view: ViewQuery, count: int, tried: set[int]) -> list[tuple[Verified, Hit]]:
+        """Near twins look alike, so many are screened, and the few that fit best are verified."""
+        hits = {hit.key: hit for hit in self.finder.seen_like(view, _SCREENED * count)}
+        misfits = self._shared(partial(Screen, view.surface), self._samples(hits.values()))
+        best = sorted(misfits, key=misfits.__getitem__)[: count // _SCREENED + 1]
+        fitting = [key for key in best if key not in tried and misfits[key] < math.inf]
+        return self.verify(view.surface, [hits[key] for key in fitting])
+
+    def _samples(self, hits: Iterable[Hit]) -> dict[int, Stored]:
+        store = self.finder.library.store
+        return {hit.key: Stored(data) for hit in hits if (data := store.sample(hit.key))}
+
     def _kept(self, hit: Hit) -> Stored | None:
         with suppress(NotFoundError):
             if hit.record.file.kept and not hit.component:
@@ -127,17 +161,22 @@ class _Verifier:
         return None
 
     def _run(self, query: Surface, stored: dict[int, Stored], pieces: bool) -> dict[int, Verified]:
+        options = self.tolerance, self.allow_scale, pieces
+        found = self._shared(lambda share: Verify(query, share, *options), stored)
+        return {key: each for key, each in found.items() if each}
+
+    def _shared(
+        self, task: Callable[[list[Stored]], Task[list[_Answer]]], stored: dict[int, Stored]
+    ) -> dict[int, _Answer]:
         """Each worker takes a share."""
-        dispatcher, options = self.finder.dispatcher, (self.tolerance, self.allow_scale, pieces)
+        dispatcher = self.finder.dispatcher
         workers = min(dispatcher.engine.settings.workers, len(stored))
         shares = [[*stored][start::workers] for start in range(workers)]
-        tasks = [Verify(query, [stored[key] for key in share], *options) for share in shares]
-        futures = zip(shares, [*map(dispatcher.submit, tasks)], strict=True)
+        futures = [dispatcher.submit(task([stored[key] for key in share])) for share in shares]
         return {
             key: each
-            for keys, future in futures
+            for keys, future in zip(shares, futures, strict=True)
             for key, each in zip(keys, future.result(), strict=True)
-            if each
         }
 
 

@@ -61,9 +61,22 @@ class Registration:
 
     def piece(self, start: Doubles) -> Fit | None:
         """For a source that may be any piece of the target."""
+        poses = self._piece_poses(start)
+        return self._best_of(poses, whole=False) if len(poses) else None
+
+    def piece_misfit(self, start: Doubles) -> float:
+        """The mean distance in the best pose that `piece` would begin with."""
+        samples, poses = self.source.skin.samples, self._piece_poses(start)[:6]
+        if not len(poses):
+            return np.inf
+        pose = poses[_misfits(samples[:128], poses, self.target).argmin()]
+        pose = refine(samples[:192], self.target.skin, pose, np.array([1e-3]), 2, False)
+        return float(self.target.skin.distances(moved(samples[:512], pose)).mean())
+
+    def _piece_poses(self, start: Doubles) -> Doubles:
         target = self.target
         poses = matched_poses(self.source.skin, target.pairs, target.field, start)[:96]
-        return self._best_of(self.shortlist(poses)[0], whole=False) if len(poses) else None
+        return self.shortlist(poses)[0] if len(poses) else poses
 
     def swapped(self, scale: float) -> Self:
         """For the target to move, where the source has that scale in its frame."""

@@ -13,12 +13,15 @@ from ...matching.surfaces.vectors import inverse
 from ...responses import response
 from ...runtime.resources import cpu_count
 from ...shape import Unit
+from .network import judge
 from .scene import Scene
-from .search import LIKELY, choose, search
+from .scoring import scored
+from .search import LIKELY, search
 from .templates import Template
 from .units import scales
 
 HELD_MODELS = 64
+_CROP = 0.75, 2.0  # the sizes of a model of which a scan may be a crop, over the scan's
 _NAMED = 5  # models in a note
 
 
@@ -61,6 +64,30 @@ def check_min_score(min_score: float) -> None:
 
 def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIKELY) -> Instances:
     """`samples` are the models by id, as `Surface.to_bytes` gives them."""
+    surfaces = {id: Surface.from_bytes(sample) for id, sample in samples.items()}
+    answer = _answer(scene, samples, surfaces)
+    if _best(answer) < LIKELY and (filling := _filling(scene, surfaces)):
+        cropped = _answer(scene.as_crop(), samples, filling)
+        if _best(cropped) >= LIKELY:
+            answer = cropped
+    answer["instances"] = [each for each in answer["instances"] if each["score"] >= min_score]
+    return answer
+
+
+def _best(answer: Instances) -> float:
+    return max((each["score"] for each in answer["instances"]), default=0.0)
+
+
+def _filling(scene: Scene, surfaces: dict[str, Surface]) -> dict[str, Surface]:
+    """The models that could be nearly all of the scan, with what has passed for its supports."""
+    if scene.whole is None:
+        return {}
+    units, width = scene.summary["units"], scene.summary["size"]
+    scaled = scales(units, _CROP[0] * width, _CROP[1] * width, [*surfaces.values()])
+    return {id: surfaces[id] for id, scale in zip(surfaces, scaled, strict=True) if scale}
+
+
+def _answer(scene: Scene, samples: Mapping[str, bytes], surfaces: dict[str, Surface]) -> Instances:
     eye = None if scene.viewpoint is None else scene.viewpoint.tolist()
     answer = Instances(instances=[], searched=0, notes=[], viewpoint=eye, shape=scene.summary)
     if eye is not None and not scene.stated:
@@ -76,21 +103,18 @@ def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIK
             "The scan has no viewpoint, so poses were not checked against what a sensor would "
             "have seen. If it is a single view, give `viewpoint`."
         )
-    surfaces = {id: Surface.from_bytes(sample) for id, sample in samples.items()}
-    scaled = dict(zip(surfaces, scales(scene, [*surfaces.values()]), strict=True))
-    fitting = {id: scale for id, scale in scaled.items() if scale}
+    scaled = scales(scene.summary["units"], *scene.sizes_shown, [*surfaces.values()])
+    fitting = {id: scale for id, scale in zip(surfaces, scaled, strict=True) if scale}
     with ThreadPoolExecutor(cpu_count()) as threads:
         made = zip(fitting, threads.map(template_of, map(samples.get, fitting)), strict=True)
         templates = {id: template for id, template in made if template}
-    if left_out := [id for id in samples if id not in templates]:
+    if left_out := [id for id in surfaces if id not in templates]:
         answer["notes"].append(_too_small_or_large(left_out))
     ids = [*templates]
     sizes = [surfaces[id].size * fitting[id].factor for id in ids]
     answer["searched"] = len(ids)
-    pool = search(scene, [*zip(templates.values(), sizes, strict=True)])
-    for model, score, (pose, _, evidence) in choose(pool, len(scene.foreground.objects)):
-        if score < min_score:
-            break
+    pool = search(scene, [*zip(templates.values(), sizes, strict=True)], judge)
+    for score, (model, _, (pose, _, evidence)) in scored(pool, scene, len(ids)):
         id = ids[model]
         transform = inverse(pose) @ inverse(surfaces[id].placement)
         transform[2] /= scene.height_scale

@@ -10,7 +10,7 @@ from ...geometry.sampling import farthest_points
 from ...matching import Surface
 from ...matching.surfaces.vectors import dot, minus, put, row
 from ...shape import Unit, conversion
-from .views import all_views
+from .views import Triangles, all_views
 
 VIEW_VERSION = 1
 _LENGTHS, _BENDS, _SLOPES = 9, 2, 3  # bins of the histogram
@@ -25,7 +25,8 @@ _UNIT_GUESSES = np.log([1, 1e3, 1e-3])
 def describe_views(surface: Surface) -> Floats:
     """(views, VIEW_WIDTH): what a stored shape looks like from each side, and as a whole."""
     size = surface.size * conversion(surface.units, "mm")
-    seen = [points * size for points, _ in all_views(surface) if len(points) >= _LEAST_POINTS]
+    views = all_views(Triangles.of(surface))
+    seen = [points * size for points, _ in views if len(points) >= _LEAST_POINTS]
     whole = surface.skin.samples[: surface.skin.even] * size
     return np.array([_describe(points) for points in [*seen, whole]], np.float32)
 

@@ -1,34 +1,38 @@
 """Choosing among the candidates of all models, so that each piece of a scan has one instance."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
+from ...matching.surfaces.vectors import inverse
 from ...runtime.resources import cpu_count
-from .candidates import Candidate, candidates, level
+from .candidates import Candidate, Level, candidates, level
 from .scene import Scene
-from .scoring import probability
+from .cues import rough_odds
 from .templates import Template
 
 LIKELY = 0.5
-_PROMISING, _UNLIKELY = 0.03, 0.002
+_UNLIKELY, _PROMISING, _SURE = -6.0, -3.5, 3.0  # log odds
 _ATTEMPTS = 4
+_LOOKS = 3  # poses of one model in one place that are judged, unless one is sure
+_SAME_POSE = 0.02
 _SHARED = 0.25  # the share of its points that an instance may have in common with others
 _LEVELS = 3  # spacings of the scan, for each doubling
+
+Judge = Callable[[Scene, Template, Candidate], float]  # gives the log odds of a pose
 
 
 class Found(NamedTuple):
     model: int
-    score: float
+    odds: float
     candidate: Candidate
 
 
-def search(scene: Scene, models: Sequence[tuple[Template, float]]) -> list[Found]:
-    """All candidates for the templates, each of which comes with its size in the scan.
+def search(scene: Scene, models: Sequence[tuple[Template, float]], judge: Judge) -> list[Found]:
+    """All judged candidates for the templates, each of which comes with its size in the scan.
 
     Where an instance is only a piece of an object, as in a heap, the rest is searched again.
     So, once, is an object that a model nearly fits.
@@ -46,39 +50,48 @@ def search(scene: Scene, models: Sequence[tuple[Template, float]]) -> list[Found
                 for n in sorted(set(steps))
             }
             jobs = [
-                threads.submit(candidates, scene, levels[step].result(), *model)
+                threads.submit(_judged, scene, levels[step].result(), *model, judge)
                 for step, model in zip(steps, models, strict=True)
             ]
-            pool += [
-                Found(model, probability(each.evidence, scene.blind, len(models)), each)
-                for model, job in enumerate(jobs)
-                for each in job.result()
-            ]
+            pool += [Found(model, *each) for model, job in enumerate(jobs) for each in job.result()]
             before, free, promising = free, np.ones_like(free), np.zeros_like(free)
             for found in choose(pool, len(objects)):
-                free[found.candidate.explained] &= found.score < LIKELY
-                promising[found.candidate.explained] |= attempt == 0 and found.score > _PROMISING
+                free[found.candidate.explained] &= found.odds < 0
+                promising[found.candidate.explained] |= attempt == 0 and found.odds > _PROMISING
             searched = free & np.isin(objects, objects[promising | (before & ~free)])
             if not searched.any():
                 break
     return pool
 
 
+def _judged(
+    scene: Scene, level: Level, template: Template, size: float, judge: Judge
+) -> list[tuple[float, Candidate]]:
+    """The few likeliest poses in each place, with their odds."""
+    poses = candidates(scene, level, template, size)
+    rough = np.array([rough_odds(each.evidence, scene.blind) for each in poses])
+    looks, judged = np.zeros(len(scene.foreground.objects)), list[tuple[float, Candidate]]()
+    for k in np.argsort(-rough, kind="stable")[: np.count_nonzero(rough > _UNLIKELY)]:
+        back, explained = inverse(poses[k].pose), poses[k].explained
+        moves = (np.abs(other.pose @ back - np.eye(4)).max() for _, other in judged)
+        if looks[explained].mean() < _LOOKS - 0.5 and min(moves, default=1) > _SAME_POSE:
+            odds = judge(scene, template, poses[k])
+            looks[explained] += _LOOKS if odds > _SURE else 1
+            judged.append((odds, poses[k]))
+    return [each for each in judged if each[0] > -math.inf]
+
+
 def choose(pool: list[Found], points: int) -> list[Found]:
-    """Best first. Of two likely poses for one piece of the scan, the closer fit is taken."""
+    """The likeliest first. Of two likely poses, one that explains more is preferred."""
     taken, chosen = np.zeros(points, bool), []
-    eligible = [found for found in pool if found.score >= _UNLIKELY]
-    for found in sorted(eligible, key=_rank):
+    for found in sorted(pool, key=_rank):
         if taken[found.candidate.explained].mean() <= _SHARED:
             taken[found.candidate.explained] = True
             chosen.append(found)
-    return sorted(chosen, key=lambda found: -found.score)
+    return chosen
 
 
 def _rank(found: Found) -> tuple[bool, float]:
-    """Near twins are about as likely as each other, and differ in how closely they fit."""
-    evidence = found.candidate.evidence
-    if found.score < LIKELY:
-        return True, -found.score
-    closeness = logit(min(found.score, 0.9999)) / 8 - 2 * evidence.rmse / evidence.tolerance
-    return False, -math.log(evidence.points) - closeness
+    if found.odds < 0:
+        return True, -found.odds
+    return False, -found.odds - 4 * math.log(found.candidate.evidence.points)

@@ -7,7 +7,7 @@ import numpy as np
 from ...matching import Surface
 from .field import FacingField
 from .surfels import spaced
-from .views import all_views
+from .views import Triangles, all_views
 from .voting import PairIndex
 
 _VIEWS = 24
@@ -24,11 +24,13 @@ class Template(NamedTuple):
     pairs: PairIndex
     spacing: float  # of the points that are paired
     area: float
+    triangles: Triangles
 
     @classmethod
     def of(cls, surface: Surface) -> Self | None:
         """None for a shape that shows nothing, such as a line."""
-        points, normals = map(np.concatenate, zip(*all_views(surface, _VIEWS), strict=True))
+        triangles = Triangles.of(surface)
+        points, normals = map(np.concatenate, zip(*all_views(triangles, _VIEWS), strict=True))
         if len(points) < 4 * _VIEWS:
             return None
         fine = _FINE
@@ -43,4 +45,4 @@ class Template(NamedTuple):
         spacing = float(np.clip((area / 450) ** 0.5, 0.025, 0.07))
         anchors, facing, _ = spaced(points, normals, spacing, least=0.15)
         pairs = PairIndex.of(anchors[:_ANCHORS], facing[:_ANCHORS])
-        return cls(FacingField.of(points, normals, fine), pairs, spacing, area)
+        return cls(FacingField.of(points, normals, fine), pairs, spacing, area, triangles)

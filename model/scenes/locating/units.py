@@ -6,10 +6,7 @@ from typing import NamedTuple
 
 from ...matching import Surface
 from ...shape import Unit, conversion
-from .scene import Scene
 
-_SMALLEST = 5.0  # in spacings of the scan
-_LARGEST = 3.0  # in extents of all that is on the table or floor
 _USUAL: tuple[Unit, ...] = ("m", "mm")
 
 
@@ -19,15 +16,14 @@ class Scale(NamedTuple):
     model_units: Unit | None
 
 
-def scales(scene: Scene, models: list[Surface]) -> list[Scale | None]:
-    """For each, the reading at which it could best be seen, or None if it could not be.
+def scales(
+    stated: Unit | None, least: float, most: float, models: list[Surface]
+) -> list[Scale | None]:
+    """For each, the reading that gives it a size from `least` to `most` in the scan, if any does.
 
     A file that states no unit has the other's, or else is in millimetres or metres. Those differ
     a thousandfold, so that a scan seldom has room for both.
     """
-    foreground, stated = scene.foreground, scene.summary["units"]
-    least = _SMALLEST * foreground.spacing
-    most = _LARGEST * math.sqrt(12 * foreground.surfels.points.var(axis=0).sum())
 
     def scale(model: Surface) -> Scale | None:
         shared = stated or model.units

@@ -1,8 +1,10 @@
 """What a sensor would see of a shape, from all round it."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
-from ...geometry.kernel import Doubles
+from ...geometry.kernel import Doubles, Indices
 from ...matching import Surface
 from ...matching.surfaces.vectors import moved
 from ..depth import Camera, look_at, render
@@ -15,16 +17,29 @@ _DISCS = 3000  # of a cloud
 _CORNERS = np.radians([0, 120, 240])
 
 
-def all_views(surface: Surface, count: int = VIEW_COUNT) -> list[tuple[Doubles, Doubles]]:
-    """The points that each view sees, and their normals, which face it. In the surface's frame."""
-    if surface.faces is None:
-        centres, normals, vertices = _as_triangles(surface)
-        faces = np.arange(len(vertices), dtype=np.int32).reshape(-1, 3)
-    else:
-        centres, vertices, faces = None, surface.points, surface.faces
-        a, b, c = vertices[faces.T]
+class Triangles(NamedTuple):
+    """A shape that can be rendered, in its own frame."""
+
+    vertices: Doubles
+    faces: Indices
+    normals: Doubles  # of either sign
+    centres: Doubles | None  # the points of a cloud, for which the triangles stand
+
+    @classmethod
+    def of(cls, surface: Surface) -> Self:
+        if surface.faces is None:
+            centres, normals, vertices = _as_triangles(surface)
+            faces = np.arange(len(vertices), dtype=np.int32).reshape(-1, 3)
+            return cls(vertices, faces, normals, centres)
+        a, b, c = surface.points[surface.faces.T]
         normals = np.cross(b - a, c - a)
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-300
+        return cls(surface.points, surface.faces, normals, None)
+
+
+def all_views(triangles: Triangles, count: int = VIEW_COUNT) -> list[tuple[Doubles, Doubles]]:
+    """The points that each view sees, and their normals, which face it."""
+    vertices, faces, normals, centres = triangles
     camera = Camera.centred(_PIXELS, _PIXELS, 0.98 * _DISTANCE)
     rays, views = camera.points(np.ones((_PIXELS, _PIXELS))).reshape(-1, 3), []
     for eye in _DISTANCE * _directions(count):

@@ -1,11 +1,12 @@
 """The tasks of a verified search."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from ....model.errors import InputError
 from ....model.matching import Findings, Inspection, Surface, compare
-from ....model.matching.comparing import may_be_piece
+from ....model.matching.comparing import may_be_piece, piece_misfit
 from ....model.matching.scales import Length
 from ....model.matching.surfaces.tables import without_tables
 from ....model.scenes.locating.queries import ViewQuery
@@ -62,6 +63,30 @@ class WithoutTables(Task[list[ViewQuery]]):
 
     def run(self, workspace: Workspace) -> list[ViewQuery]:
         return [*map(ViewQuery.of, without_tables(self.query))]
+
+
+@dataclass(frozen=True)
+class Screen(Task[list[float]]):
+    """Roughly how far a query lies off each of some stored shapes, as a piece of it."""
+
+    query: Surface
+    candidates: list[Stored]
+
+    lengthy = True
+
+    def run(self, workspace: Workspace) -> list[float]:
+        return [self._misfit(workspace, candidate) for candidate in self.candidates]
+
+    def _misfit(self, workspace: Workspace, candidate: Stored) -> float:
+        try:
+            stored = workspace.surface(candidate)
+        except InputError:
+            return math.inf
+        with workspace.timings.stage("alignment"):
+            return piece_misfit(self.query, stored)
+
+    def inputs(self) -> list[Input]:
+        return [*self.candidates]
 
 
 class Verified(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from bins import CONTENTS, MM, PARTS, frame, right_ones
 from simulator import simulate
-from solids import bolt, bracket, extruded, placed, pose, scan, solid
+from solids import block, bolt, bracket, extruded, placed, pose, scan, solid
 from things import household
 
 from anypose.model import InputError, locate
@@ -92,6 +92,24 @@ def test_other_objects_give_an_empty_list():
     answer = locate(taken.points, models)
     assert (answer["instances"], answer["searched"]) == ([], 3)
     assert 0 < locate(taken.points, models, min_score=0)["instances"][0]["score"] < 0.5
+
+
+@pytest.mark.parametrize("twin", [{"hole": (35, 7)}, {"thickness": 7.5}])
+def test_a_near_twin_is_not_taken_for_the_model(twin):
+    taken = simulate([in_metres(bracket(**twin))] * 4, 0, "bin", rows=360, noise=0.5)
+    assert locate(taken.points, PARTS)["instances"] == []
+    found = locate(taken.points, PARTS | {"twin": bracket(**twin)})["instances"]
+    assert [each["id"] for each in found] == ["twin"] * 4
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_crop_of_one_object_keeps_its_flat_sides(shift):
+    box = block(120, 80, 30)
+    taken = simulate([in_metres(box)], 0, "apart", rows=300, noise=0.5)
+    crop = taken.points[taken.labels == 0] + shift
+    (found,) = locate(crop, PARTS | {"box": box})["instances"]
+    middles = moved(box.points, np.array([found["transform"], taken.poses[0] @ MM])).mean(axis=1)
+    assert found["id"] == "box" and np.abs(middles[0] - shift - middles[1]).max() < 0.002
 
 
 def test_what_cannot_be_looked_for_is_named():

@@ -92,6 +92,17 @@ def test_a_scan_is_found_without_the_table_that_it_stands_on(client):
     assert hit["without_table"]
 
 
+def test_a_view_finds_its_original_among_more_twins_than_candidates(client):
+    twins = {f"{x} {y}": bracket(hole=(x, y)) for x in range(26, 54, 4) for y in (5, 9)}
+    store(client, "twins", twins)
+    for id in ("26 9", "38 5", "50 9"):
+        points = scan(twins[id], 8000).points
+        found = search(
+            client, "twins", Shape.cloud(points[points[:, 2] < 3], "npy"), k=1, candidates=5
+        )
+        assert not_different(found) == {id: "partial"}
+
+
 def test_a_tolerance_carries_its_unit_and_a_large_one_is_refused(client):
     found = search(client, "stock", rod(8), tolerance="0.03in", allow_scale=False)
     assert not_different(found) == {"rod 8": "same", "rod 9": "same"}

@@ -1,0 +1,56 @@
+"""The cues in a pose's evidence, and a logistic model of them that picks poses for a close look."""
+
+import math
+
+from .evidence import Evidence
+
+# Of each cue, with a viewpoint and without. They were fitted on simulated scenes.
+WEIGHTS = {
+    "constant": (-0.57, 1.38),
+    "seen through": (-14.64, 0.0),
+    "buried": (-2.01, 0.0),
+    "not seen": (0.0, 0.0),
+    "misfit": (-2.44, -12.18),
+    "tilt": (0.0, 0.0),
+    "object left": (-1.1, 0.0),
+    "patch left": (-8.6, -7.86),
+    "astray": (-0.23, -3.63),
+    "runs on": (-1.66, -1.08),
+    "outline met": (1.68, 0.0),
+    "outline": (0.5, 0.0),
+    "sunk": (-95.95, -53.94),
+    "solid": (4.66, 5.25),
+    "bent": (2.91, 2.54),
+    "detail": (2.0, 2.0),
+    "coverage": (0.7, 3.98),
+}
+
+
+def rough_odds(evidence: Evidence, blind: bool) -> float:
+    """The log odds that the pose is right."""
+    return sum(WEIGHTS[name][blind] * cue for name, cue in cues(evidence).items())
+
+
+def cues(e: Evidence) -> dict[str, float]:
+    """None of them depends on the scan's unit, and few on its resolution."""
+    read = e.seen + e.seen_through + 1e-3
+    return {
+        "constant": 1.0,
+        "seen through": math.sqrt(e.seen_through / read + 0.005),
+        "buried": e.buried / (read + e.buried),
+        "not seen": 1 - e.visible,
+        "misfit": math.sqrt(e.misfit / e.claimed),
+        "tilt": math.sqrt(max(e.tilt, 0) / e.claimed),
+        # An object that is nearly all left is more likely a fault of the split.
+        "object left": min(e.objects_left, 1.1 - e.objects_left),
+        "patch left": e.patches_left,
+        "astray": math.sqrt(e.astray / e.claimed),
+        "runs on": math.sqrt(e.runs_on / math.sqrt(e.claimed) + 0.03),
+        "outline met": (e.rims_met + 2) / (e.rims + 4),
+        "outline": math.log((e.rims_met + 1) / math.sqrt(e.points) + 0.5),
+        "sunk": e.sunk,
+        "solid": math.sqrt(e.least_spread),
+        "bent": math.sqrt(e.middle_spread),
+        "detail": min(math.log(e.claimed / e.tolerance**2) - 5.3, 0.0),
+        "coverage": min(math.log(e.claimed / e.area) + 1.8, 0.0),
+    }

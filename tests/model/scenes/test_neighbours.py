@@ -1,0 +1,25 @@
+"""The neighbours of a scan's points are exact, however unevenly those lie."""
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+
+from anypose.model.scenes.neighbours import nearest
+
+rng = np.random.default_rng(0)
+CLOUDS = {
+    "uneven": rng.normal(size=(4000, 3)) ** 3,
+    "a grid, with ties": np.indices((40, 40, 1), float).reshape(3, -1).T.copy(),
+    "repeated": rng.normal(size=(30, 3)).repeat(40, axis=0),
+    "the fewest": rng.normal(size=(13, 3)),
+}
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+def test_they_are_those_of_a_kd_tree(name):
+    points = CLOUDS[name]
+    distances = KDTree(points).query(points, 13)[0]
+    reaches, found = nearest(points, 13)
+    np.testing.assert_allclose(np.linalg.norm(points[found] - points[:, None], axis=2), distances)
+    np.testing.assert_allclose(reaches, distances[:, -1])
+    assert np.diff(np.sort(found)).all()

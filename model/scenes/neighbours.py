@@ -8,23 +8,27 @@ from ..matching.surfaces.tree import Tree, closest_points
 _LEAF = 24
 _WIDER = 1.7  # a leaf's squared reach, over what its first point needs
 _MOST_NEAR, _MOST_WITHIN = 1024, 64  # points by a leaf, and within reach of a point
+_TIES = 3  # further points that may be as near as the last
 
 
 def nearest(points: Doubles, count: int) -> tuple[Doubles, Indices]:
     """Of `count` points or more: the distance to the last of each one's nearest, and them in order.
 
-    A point is its own nearest.
+    A point is its own nearest. A sensor's grid makes many distances equal. So that a pose's
+    rounding does not choose among those, they are compared in single precision, and then by index.
     """
     tree = Tree.of(points, points, _LEAF)
     cloud = points.take(tree.order, axis=0)
     leaves = np.flatnonzero(tree.spans[:, 1])
     reaches = _WIDER * closest_points(cloud[tree.spans[leaves, 0]], count, cloud, *tree)[0][:, -1]
-    squares, found = np.full(len(points), -1.0), np.empty((len(points), count), np.int32)
-    _by_leaf(cloud, *tree, leaves, reaches, squares, found)
-    missed = np.flatnonzero(squares < 0)
-    each, found[missed] = closest_points(points[missed], count, cloud, *tree)
-    squares[missed] = each[:, -1]
-    return np.sqrt(squares), found
+    found = np.full((len(points), count), -1, np.int32)
+    _by_leaf(cloud, *tree, leaves, reaches, found)
+    missed = np.flatnonzero(found[:, 0] < 0)
+    squares, rows = closest_points(points[missed], min(count + _TIES, len(points)), cloud, *tree)
+    order = np.lexsort((rows, squares.astype(np.float32)))[:, :count]
+    found[missed] = np.take_along_axis(rows, order, axis=1)
+    lines = points.take(found[:, -1], axis=0) - points
+    return np.sqrt(np.einsum("ij,ij->i", lines, lines)), found
 
 
 @kernel
@@ -35,12 +39,11 @@ def _by_leaf(
     order: Indices,
     leaves: np.ndarray,
     reaches: Doubles,
-    squares: Doubles,
     found: Indices,
 ) -> None:
     """A point with too few or too many others within its leaf's reach is left as it is."""
     near, rows = np.empty((4, _MOST_NEAR + 1)), np.empty(_MOST_NEAR + 1, np.int32)
-    close, names = np.empty(_MOST_NEAR + 1), np.empty(_MOST_NEAR + 1, np.int32)
+    close, names = np.empty(_MOST_NEAR + 1, np.float32), np.empty(_MOST_NEAR + 1, np.int32)
     stack, count = np.empty(len(boxes) + 1, np.int32), found.shape[1]
     for leaf, reach in zip(leaves, reaches):  # noqa: B905, as Numba has no `strict`
         size = _gather(cloud, boxes, spans, order, leaf, reach, stack, near, rows)
@@ -52,12 +55,11 @@ def _by_leaf(
                 close[np.uint32(held)], names[np.uint32(held)] = near[3, j], rows[j]
                 held += near[3, j] < reach
             for j in range(held if count <= held <= _MOST_WITHIN else 0):
-                rank, own = 0, close[j]
+                rank, own, name = 0, close[j], names[j]
                 for k in range(held):
-                    rank += (close[k] < own) | ((close[k] == own) & (k < j))
+                    rank += (close[k] < own) | ((close[k] == own) & (names[k] < name))
                 if rank < count:
-                    found[order[i], rank] = names[j]
-                    squares[order[i]] = max(squares[order[i]], own)
+                    found[order[i], rank] = name
 
 
 @kernel

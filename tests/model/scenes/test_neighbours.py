@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from anypose.model.scenes.neighbours import nearest
 
@@ -23,3 +24,9 @@ def test_they_are_those_of_a_kd_tree(name):
     np.testing.assert_allclose(np.linalg.norm(points[found] - points[:, None], axis=2), distances)
     np.testing.assert_allclose(reaches, distances[:, -1])
     assert np.diff(np.sort(found)).all()
+
+
+def test_the_pose_breaks_no_tie():
+    grid = CLOUDS["a grid, with ties"]
+    turned = Rotation.random(rng=0).apply(grid) + 5
+    np.testing.assert_array_equal(nearest(turned, 13)[1], nearest(grid, 13)[1])

@@ -5,6 +5,9 @@ python benchmarks/locate_fit.py OBJECTS PARTS [--scenes 1100] [--lessons FOLDER]
 OBJECTS is a folder of household meshes in metres, and PARTS one of parts in millimetres. It writes
 the network, and prints the weights for cues.py and scoring.py. The last are fitted on every fifth
 scene, which the network has not seen. With --lessons, the scenes are kept for the next run.
+
+The weights that are in cues.py pick the poses of each scene. If you replace them, run this again
+on new lessons.
 """
 
 import argparse
@@ -32,7 +35,7 @@ def figures(taught, example):
 
 
 def clear_cases(taught):
-    """A nearly symmetric part the wrong way up is no example of a right pose, nor of a wrong one."""
+    """A nearly symmetric part the wrong way up is an example of neither right nor wrong."""
     best = {}
     for example in taught.examples:
         best[example.instance] = min(best.get(example.instance, np.inf), example.distance)
@@ -78,7 +81,7 @@ def fit_network(lessons, steps):
 
 
 def answers(taught):
-    """What would be returned, if told the models, if told only absent ones, and if told both."""
+    """What would be returned, if told the models, only absent ones, or some of each."""
     pool, instances = [], {}
     for example in taught.examples:
         odds = network.odds(example.overlay.picture / np.float32(127), figures(taught, example))
@@ -87,7 +90,7 @@ def answers(taught):
     usual = range(len(taught.present) - taught.twins)
     there = [model for model in usual if taught.present[model]]
     absent = [model for model in usual if model not in there]
-    for models in (there, absent, there[1:] + absent):
+    for models in (there, absent, there[1:] + absent, there[:1] + absent):
         chosen = choose([found for found in pool if found.model in models], taught.points)
         rows = scoring.terms(chosen, taught.blind)
         for found, terms in zip(chosen, rows, strict=True):
@@ -117,8 +120,7 @@ def main():
             if taught := pickle.loads(path.read_bytes()):
                 (seen if number % 5 else unseen).append(taught)
     pairs = zip(fit_cues(seen, False), fit_cues(seen, True), strict=True)
-    for name, pair in zip([*cues.WEIGHTS], pairs, strict=True):
-        cues.WEIGHTS[name] = pair
+    for name, pair in zip(cues.WEIGHTS, pairs, strict=True):
         print(f'    "{name}": {pair},', flush=True)
     if options.steps:
         fit_network(seen, options.steps)

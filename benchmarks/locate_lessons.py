@@ -14,9 +14,9 @@ from things import furniture, household
 
 from anypose.model.geometry.surface import sample_surface, triangle_areas
 from anypose.model.matching.surfaces.vectors import inverse
+from anypose.model.scenes.locating.cues import rough_odds
 from anypose.model.scenes.locating.overlay import overlay
 from anypose.model.scenes.locating.scene import Scene
-from anypose.model.scenes.locating.cues import rough_odds
 from anypose.model.scenes.locating.search import Found, search
 from anypose.model.scenes.locating.templates import Template
 from anypose.model.scenes.scan import prepare_scan

@@ -23,7 +23,8 @@ def locate(
         list[str] | None, typer.Option("--id", help="A shape to look for. Default: all.")
     ] = None,
     min_score: Annotated[
-        float | None, typer.Option(help="The least probability to show. Default: 0.5.")
+        float | None,
+        typer.Option(help="The least probability to show. Default: 0.5, if one reaches 0.85."),
     ] = None,
     as_json: AsJson = False,
     *,

@@ -18,7 +18,7 @@ def locate(
     name: str,
     scan: Upload,
     ids: list[str],
-    min_score: float,
+    min_score: float | None,
     dispatcher: Dispatcher,
 ) -> Instances:
     collection, store = library.catalogue.get(name), library.store

@@ -16,11 +16,12 @@ from ...shape import Unit
 from .network import judge
 from .scene import Scene
 from .scoring import scored
-from .search import LIKELY, search
+from .search import search
 from .templates import Template
 from .units import scales
 
 HELD_MODELS = 64
+_LIKELY, _CONVINCING = 0.5, 0.85  # scores
 _CROP = 0.75, 2.0  # the sizes of a model of which a scan may be a crop, over the scan's
 _NAMED = 5  # models in a note
 
@@ -51,25 +52,34 @@ class Instances(TypedDict):
     searched: int
     """How many models were looked for."""
     notes: list[str]
-    """What kept a model from being looked for, or made the search less sure."""
+    """What kept a model from being looked for or returned, or made the search less sure."""
     viewpoint: list[float] | None
     """Where the sensor was taken to stand."""
     shape: Summary
 
 
-def check_min_score(min_score: float) -> None:
-    if not 0 <= min_score <= 1:
+def check_min_score(min_score: float | None) -> None:
+    if min_score is not None and not 0 <= min_score <= 1:
         raise InputError(f"min_score must be from 0 to 1, not {min_score}.")
 
 
-def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIKELY) -> Instances:
+def instances(
+    scene: Scene, samples: Mapping[str, bytes], min_score: float | None = None
+) -> Instances:
     """`samples` are the models by id, as `Surface.to_bytes` gives them."""
     surfaces = {id: Surface.from_bytes(sample) for id, sample in samples.items()}
     answer = _answer(scene, samples, surfaces)
-    if _best(answer) < LIKELY and (filling := _filling(scene, surfaces)):
+    if _best(answer) < _CONVINCING and (filling := _filling(scene, surfaces)):
         cropped = _answer(scene.as_crop(), samples, filling)
-        if _best(cropped) >= LIKELY:
+        if _best(cropped) >= max(_best(answer), _LIKELY):
+            cropped["searched"] = max(cropped["searched"], answer["searched"])
             answer = cropped
+    if min_score is None:
+        min_score = _LIKELY
+        # Among the many poses in a scan of other things, one is often likely by chance.
+        if _LIKELY <= _best(answer) < _CONVINCING:
+            min_score = _CONVINCING
+            answer["notes"].append(_unconvincing(answer["instances"][0]))
     answer["instances"] = [each for each in answer["instances"] if each["score"] >= min_score]
     return answer
 
@@ -136,6 +146,13 @@ def _answer(scene: Scene, samples: Mapping[str, bytes], surfaces: dict[str, Surf
 @lru_cache(HELD_MODELS)
 def template_of(sample: bytes) -> Template | None:
     return Template.of(Surface.from_bytes(sample))
+
+
+def _unconvincing(best: Instance) -> str:
+    return (
+        f"Nothing fits convincingly. The best pose, of {best['id']}, scores {best['score']:.2f}, "
+        "as a similar object might. Give `min_score` to see it."
+    )
 
 
 def _too_small_or_large(ids: list[str]) -> str:

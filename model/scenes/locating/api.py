@@ -18,13 +18,12 @@ from ..sample import sample_scan
 from .answers import Instances, check_min_score, instances
 from .descriptors import describe_views
 from .scene import Scene
-from .search import LIKELY
 
 
 def locate(
     scan: Source,
     models: Any,
-    min_score: float = LIKELY,
+    min_score: float | None = None,
     model_units: Unit | None = None,
     **reading: Any,
 ) -> Instances:

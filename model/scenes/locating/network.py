@@ -12,10 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...geometry.kernel import Floats
 from .candidates import Candidate
+from .cues import cues
 from .evidence import Evidence
 from .overlay import Overlay, overlay
 from .scene import Scene
-from .cues import cues
 from .templates import Template
 
 WEIGHTS = Path(__file__).with_name("network.npz")

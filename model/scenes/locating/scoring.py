@@ -1,7 +1,8 @@
-"""The probability of each instance, by its own odds and by its model's fits elsewhere in the scan.
+"""The probability of each instance, by its own odds and by the other fits in the scan.
 
 From one side, a near twin of a model may look just like it. Other copies in the scan show other
 sides, so those that fit confirm the model, and those that only nearly fit betray the twin.
+And where other models fit well, the scan is more likely to be of things in the collection.
 """
 
 import math
@@ -15,8 +16,9 @@ from .scene import Scene
 from .search import Found, choose
 
 # Of each column of `terms`. benchmarks/locate_fit.py fits them on simulated scenes.
-WEIGHTS = (-0.29, 0.82, 0.13, 0.22, -2.13)
+WEIGHTS = (-0.89, 0.71, 0.24, 0.42, -1.03, 1.73)
 _USUAL_MODELS = 8
+_LENIENCE = 4.0  # in log odds: a pose that the cues find so unlikely still looks half alike
 
 
 def scored(pool: list[Found], scene: Scene, models: int) -> list[tuple[float, Found]]:
@@ -32,10 +34,12 @@ def prior(models: int) -> float:
 
 
 def terms(chosen: list[Found], blind: bool) -> Doubles:
-    """For each: 1, its odds, and of its model's other poses the best, the fits and near misses."""
+    """A row for each pose. Another pose counts by how much it looks like its model at a glance."""
     odds, models = np.array([f.odds for f in chosen]), np.array([f.model for f in chosen])
-    alike = expit([rough_odds(found.candidate.evidence, blind) for found in chosen])
-    others = (models[:, None] == models) & ~np.eye(len(chosen), dtype=bool)
-    best = (others * odds).max(axis=1, initial=0).clip(0, 6)
-    fits, misses = others @ expit(odds - 1), others @ (alike * -odds.clip(-4, 0))
-    return np.column_stack([np.ones(len(odds)), odds, best, np.log1p(fits), np.log1p(misses)])
+    rough = np.array([rough_odds(found.candidate.evidence, blind) for found in chosen])
+    alike, unrelated = expit(rough + _LENIENCE), models[:, None] != models
+    copies = ~unrelated & ~np.eye(len(chosen), dtype=bool)
+    of_copies = copies @ (alike * odds.clip(-4, 4)) / (copies @ alike + 1)
+    near_misses = np.log1p(copies @ (alike * expit(-odds)))
+    others_fit = (unrelated @ (alike * expit(odds)) + 0.5) / (unrelated @ alike + 1)
+    return np.column_stack([np.ones(len(odds)), odds, rough, of_copies, near_misses, others_fit])

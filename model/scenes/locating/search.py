@@ -10,11 +10,10 @@ import numpy as np
 from ...matching.surfaces.vectors import inverse
 from ...runtime.resources import cpu_count
 from .candidates import Candidate, Level, candidates, level
-from .scene import Scene
 from .cues import rough_odds
+from .scene import Scene
 from .templates import Template
 
-LIKELY = 0.5
 _UNLIKELY, _PROMISING, _SURE = -6.0, -3.5, 3.0  # log odds
 _ATTEMPTS = 4
 _LOOKS = 3  # poses of one model in one place that are judged, unless one is sure

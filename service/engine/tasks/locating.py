@@ -33,7 +33,7 @@ class Survey(Task[tuple[Scene, Floats]]):
 class Locate(Task[Instances]):
     scan: Upload | Scene = field(repr=False)
     samples: dict[str, bytes] = field(repr=False)
-    min_score: float
+    min_score: float | None
 
     lengthy = True
 

@@ -12,6 +12,7 @@ from things import household
 from anypose.model import InputError, locate
 from anypose.model.matching import Surface
 from anypose.model.matching.surfaces.vectors import moved
+from anypose.model.scenes.locating import answers
 from anypose.model.scenes.locating.descriptors import describe_views
 from anypose.model.scenes.locating.queries import ViewQuery
 from anypose.model.shape import Shape
@@ -100,6 +101,21 @@ def test_a_near_twin_is_not_taken_for_the_model(twin):
     assert locate(taken.points, PARTS)["instances"] == []
     found = locate(taken.points, PARTS | {"twin": bracket(**twin)})["instances"]
     assert [each["id"] for each in found] == ["twin"] * 4
+
+
+def test_likely_poses_are_given_only_beside_a_convincing_one(monkeypatch):
+    def found(best, **options):
+        def scored(pool, *_):
+            return zip((best, 0.6, 0.4), pool, strict=False)
+
+        monkeypatch.setattr(answers, "scored", scored)
+        answer = locate(frame().points, PARTS["bracket"], viewpoint=(0, 0, 0), **options)
+        return [each["score"] for each in answer["instances"]], " ".join(answer["notes"])
+
+    assert found(0.9) == ([0.9, 0.6], "")
+    assert found(0.8, min_score=0.5) == ([0.8, 0.6], "")
+    scores, note = found(0.8)
+    assert scores == [] and "scores 0.80" in note
 
 
 @pytest.mark.parametrize("shift", [0, 1])

@@ -27,6 +27,7 @@ from .store.records import Collection, Found, Hit, Placed
 CANDIDATES = 16
 _PIECES_BESIDE_MATCH = 2  # candidates that are still searched for a piece, once one has matched
 _SCREENED = 3  # shapes for each candidate, where a scan matches none whole
+_CLOSE = 0.01  # an RMSE, over the query's size
 
 _Answer = TypeVar("_Answer")
 
@@ -95,7 +96,7 @@ def _without_table(
     """What the query fits once a plane under it is taken away."""
     finder = verifier.finder
     views = finder.dispatcher.run(WithoutTables(query.surface))
-    if any(_fits(entry.verified) for entry in entries):
+    if any(_fits_closely(entry.verified, query.surface) for entry in entries):
         # A piece of table may lie on some large flat shape, and so pass for a piece of it.
         doubted = finder.unlikeness(query) / 2
         views = [view for view in views if finder.unlikeness(view) < doubted]
@@ -108,6 +109,12 @@ def _without_table(
 
 def _fits(verified: Verified) -> bool:
     return verified.rank[0] < VERDICTS.index("different")
+
+
+def _fits_closely(verified: Verified, query: Surface) -> bool:
+    """The sparse points of a table can pass for strays, or for noise that excuses any fit."""
+    findings = verified.findings
+    return _fits(verified) and findings["rmse"] < _CLOSE * query.size * findings["scale"]
 
 
 def _result(finder: Finder, entry: _Entry) -> Result:

@@ -1,15 +1,20 @@
 """A verdict does not depend on the road: a collection says what `compare` says."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from clouds import npy_of
 from serving import app_client, conforms, refusal, wait_for
 from solids import block, bracket, placed, pose, ridged_rod, rod, scan
 
+from anypose.model.matching import VERDICTS
 from anypose.model.samples import binary_stl
 from anypose.model.shape import Shape
 from anypose.service.collections.jobs.duplicates import Duplicates
 from anypose.service.collections.searching import Results
+from anypose.service.collections.verifying import _without_table
+from anypose.service.engine.tasks.searching import Verified
 
 ROOT = "/v1/collections"
 SECTIONS = {
@@ -90,6 +95,15 @@ def test_a_scan_is_found_without_the_table_that_it_stands_on(client):
     hit = client.post(f"{ROOT}/stock/search?verify=true", content=content).json()["results"][0]
     assert (hit["id"], hit["comparison"]["verdict"]) == ("bracket", "partial")
     assert hit["without_table"]
+
+
+@pytest.mark.parametrize(("rmse", "tried"), [(0.3, False), (3.0, True)])
+def test_only_a_close_fit_with_the_table_ends_the_search(rmse, tried):
+    fit = Verified((VERDICTS.index("partial"), 0.0), {"rmse": rmse, "scale": 1.0}, False, True)
+    verifier = Mock(**{"finder.unlikeness.return_value": 1.0, "seen_like.return_value": []})
+    verifier.finder.dispatcher.run.return_value = ["a view without its table"]
+    _without_table(verifier, Mock(**{"surface.size": 100.0}), 16, [Mock(verified=fit)])
+    assert verifier.seen_like.called == tried
 
 
 def test_a_view_finds_its_original_among_more_twins_than_candidates(client):

@@ -1,6 +1,6 @@
 """Fit what judges a pose in model/scenes/locating/, on simulated scenes alone. It needs torch.
 
-python benchmarks/locate_fit.py OBJECTS PARTS [--scenes 1100] [--lessons FOLDER]
+python benchmarks/locate_fit.py OBJECTS PARTS [--scenes 860] [--lessons FOLDER]
 
 OBJECTS is a folder of household meshes in metres, and PARTS one of parts in millimetres. It writes
 the network, and prints the weights for cues.py and scoring.py. The last are fitted on every fifth
@@ -107,8 +107,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("objects")
     parser.add_argument("parts")
-    parser.add_argument("--scenes", type=int, default=1100)
-    parser.add_argument("--steps", type=int, default=8000, help="0 keeps the network as it is.")
+    parser.add_argument("--scenes", type=int, default=860)
+    parser.add_argument("--steps", type=int, default=7000, help="0 keeps the network as it is.")
     parser.add_argument("--lessons")
     options = parser.parse_args()
     objects, parts = read_models(options.objects), read_models(options.parts, 0.001, centred=True)

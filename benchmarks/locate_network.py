@@ -9,6 +9,8 @@ from anypose.model.scenes.locating.overlay import CHANNELS
 
 WIDTHS = [CHANNELS, 16, 32, 32, 48]
 BATCH = 64
+REVISED = 0.15  # the share of right poses that are made wrong by a small change
+HEIGHTS = np.array([0.01, 0.03, 0.12])  # about what an overlay's last channels are divided by
 
 
 class Network(nn.Module):
@@ -58,13 +60,36 @@ def train(pictures, figures, right, chances, steps):
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps)
     for rows in rng.choice(len(right), (steps, BATCH), p=np.divide(chances, sum(chances))):
         batch = np.array([_turned(pictures[row], rng.integers(8)) for row in rows])
+        labels = right[rows]
+        for k in np.flatnonzero(labels.numpy() * rng.random(BATCH) > 1 - REVISED):
+            labels[k] = not _revise(batch[k], rng)
         odds = network(torch.from_numpy(batch).float().mul_(1 / 127), figures[rows])
-        loss = nn.functional.binary_cross_entropy_with_logits(odds, right[rows])
+        loss = nn.functional.binary_cross_entropy_with_logits(odds, labels)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         schedule.step()
     return network.layers()
+
+
+def _revise(picture, rng):
+    """Give the scanned object a hole, a slot or a boss, in place. Returns whether that shows.
+
+    Few scenes hold a twin that differs in one spot alone, too few to learn from.
+    """
+    on = (picture[..., 0] > 60) & (picture[..., 2] == 0) & (np.abs(picture[..., 5]) < 40)
+    if not len(places := np.argwhere(on)):
+        return False
+    angle, width = rng.uniform(0, np.pi), rng.uniform(1.8, 4)
+    axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    local = (places - rng.choice(places)) @ axes / [width, width * 2.5 ** rng.random() ** 2]
+    if len(spot := places[np.square(local).sum(axis=1) < 1]) < 9:
+        return False
+    values = picture[*spot.T, -3:] / 127.5
+    height = rng.choice([-1, -1, 1]) * rng.uniform(0.04, 0.15)
+    values = values / np.sqrt(1 - values**2) + height / HEIGHTS
+    picture[*spot.T, -3:] = np.rint(127 * values / np.sqrt(1 + values**2))
+    return True
 
 
 def _turned(picture, way):

@@ -16,7 +16,7 @@ from .scene import Scene
 from .search import Found, choose
 
 # Of each column of `terms`. benchmarks/locate_fit.py fits them on simulated scenes.
-WEIGHTS = (-0.89, 0.71, 0.24, 0.42, -1.03, 1.73)
+WEIGHTS = (-0.64, 0.69, 0.26, 0.72, -0.97, 1.85)
 _USUAL_MODELS = 8
 _LENIENCE = 4.0  # in log odds: a pose that the cues find so unlikely still looks half alike
 

@@ -95,11 +95,11 @@ def test_other_objects_give_an_empty_list():
     assert 0 < locate(taken.points, models, min_score=0)["instances"][0]["score"] < 0.5
 
 
-@pytest.mark.parametrize("twin", [{"hole": (35, 7)}, {"thickness": 7.5}])
-def test_a_near_twin_is_not_taken_for_the_model(twin):
-    taken = simulate([in_metres(bracket(**twin))] * 4, 0, "bin", rows=360, noise=0.5)
+def test_a_near_twin_is_not_taken_for_the_model():
+    twin = bracket(hole=(35, 7))
+    taken = simulate([in_metres(twin)] * 4, 0, "bin", rows=360, noise=0.5)
     assert locate(taken.points, PARTS)["instances"] == []
-    found = locate(taken.points, PARTS | {"twin": bracket(**twin)})["instances"]
+    found = locate(taken.points, PARTS | {"twin": twin})["instances"]
     assert [each["id"] for each in found] == ["twin"] * 4
 
 

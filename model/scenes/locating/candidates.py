@@ -15,7 +15,7 @@ from .surfels import Surfels, spaced
 from .templates import Template
 from .voting import PEAKS, vote
 
-_REFERENCES = 2.0  # of an object, times the root of its number of points
+_REFERENCES = 2.5  # of an object, times the root of its number of points
 _LEAST_POINTS = 8
 _MODEL_ERROR = 0.018  # of the size: how far a real object may be from its model
 _LOOSEST = 0.06
@@ -88,7 +88,7 @@ def candidates(scene: Scene, level: Level, template: Template, size: float) -> l
         pose, error = poses[k].copy(), scene.foreground.object_errors[objects[k]] / size
         tolerance = min(math.hypot(_MODEL_ERROR, 2 * error), _LOOSEST)
         softness = (0.025, 0.02, 0.015, *[tolerance / 2.5] * 4)
-        fit(template.field, scene.foreground.surfels, pose[None], 160, softness, scene.blind)
+        fit(template.field, scene.foreground.surfels, pose[None], 256, softness, scene.blind)
         if examined := examine(scene, template, pose, tolerance, level.free):
             found.append(Candidate(pose, *examined))
     return found
@@ -96,7 +96,7 @@ def candidates(scene: Scene, level: Level, template: Template, size: float) -> l
 
 def _fit_roughly(scene: Scene, level: Level, template: Template, poses: Doubles) -> Doubles:
     """In place. Returns the merit of each pose."""
-    inliers = fit(template.field, level.surfels, poses, 32, (0.04, 0.025, 0.02, 0.015))
+    inliers = fit(template.field, level.surfels, poses, 48, (0.04, 0.025, 0.02, 0.015))
     shares = sight(template.field, scene.image, poses, 96, 0.04)
     right, wrong = shares[:, SEEN] + 0.002, 2 * shares[:, SEEN_THROUGH] + shares[:, BURIED] / 2
     return inliers * (right / (right + wrong)) ** 2

@@ -34,7 +34,7 @@ def search(scene: Scene, models: Sequence[tuple[Template, float]], judge: Judge)
     """All judged candidates for the templates, each of which comes with its size in the scan.
 
     Where an instance is only a piece of an object, as in a heap, the rest is searched again.
-    So, once, is an object that a model nearly fits.
+    So, once, is an object that a model nearly fits, and all else if a model is there twice.
     """
     objects, pool = scene.foreground.objects, []
     spacing = scene.foreground.spacing
@@ -54,9 +54,11 @@ def search(scene: Scene, models: Sequence[tuple[Template, float]], judge: Judge)
             ]
             pool += [Found(model, *each) for model, job in enumerate(jobs) for each in job.result()]
             before, free, promising = free, np.ones_like(free), np.zeros_like(free)
-            for found in choose(pool, len(objects)):
+            for found in (chosen := choose(pool, len(objects))):
                 free[found.candidate.explained] &= found.odds < 0
                 promising[found.candidate.explained] |= attempt == 0 and found.odds > _PROMISING
+            there = [found.model for found in chosen if found.odds >= 0]
+            promising |= attempt == 0 and len(set(there)) < len(there)
             searched = free & np.isin(objects, objects[promising | (before & ~free)])
             if not searched.any():
                 break

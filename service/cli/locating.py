@@ -24,7 +24,9 @@ def locate(
     ] = None,
     min_score: Annotated[
         float | None,
-        typer.Option(help="The least probability to show. Default: 0.5, if one reaches 0.85."),
+        typer.Option(
+            help="The least probability to show. Default: 0.5, if some shape is 85% sure."
+        ),
     ] = None,
     as_json: AsJson = False,
     *,

@@ -1,5 +1,6 @@
 """From a scene and stored samples to the answer that the route, the command and Python give."""
 
+import math
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -21,7 +22,7 @@ from .templates import Template
 from .units import scales
 
 HELD_MODELS = 64
-_LIKELY, _CONVINCING = 0.5, 0.85  # scores
+_LIKELY, _CONVINCING = 0.5, 0.85  # probabilities
 _CROP = 0.75, 2.0  # the sizes of a model of which a scan may be a crop, over the scan's
 _NAMED = 5  # models in a note
 
@@ -69,23 +70,25 @@ def instances(
     """`samples` are the models by id, as `Surface.to_bytes` gives them."""
     surfaces = {id: Surface.from_bytes(sample) for id, sample in samples.items()}
     answer = _answer(scene, samples, surfaces)
-    if _best(answer) < _CONVINCING and (filling := _filling(scene, surfaces)):
+    if _any_there(answer) < _CONVINCING and (filling := _filling(scene, surfaces)):
         cropped = _answer(scene.as_crop(), samples, filling)
-        if _best(cropped) >= max(_best(answer), _LIKELY):
+        if _any_there(cropped) > _any_there(answer):
             cropped["searched"] = max(cropped["searched"], answer["searched"])
             answer = cropped
     if min_score is None:
         min_score = _LIKELY
         # Among the many poses in a scan of other things, one is often likely by chance.
-        if _LIKELY <= _best(answer) < _CONVINCING:
+        if 0 < _any_there(answer) < _CONVINCING:
             min_score = _CONVINCING
             answer["notes"].append(_unconvincing(answer["instances"][0]))
     answer["instances"] = [each for each in answer["instances"] if each["score"] >= min_score]
     return answer
 
 
-def _best(answer: Instances) -> float:
-    return max((each["score"] for each in answer["instances"]), default=0.0)
+def _any_there(answer: Instances) -> float:
+    """The chance that some likely model is there. Copies err together, so only the best counts."""
+    best = {each["id"]: each["score"] for each in reversed(answer["instances"])}
+    return 1 - math.prod(1 - score for score in best.values() if score >= _LIKELY)
 
 
 def _filling(scene: Scene, surfaces: dict[str, Surface]) -> dict[str, Surface]:

@@ -17,7 +17,7 @@ from .search import Found, choose
 
 # Of each column of `terms`. benchmarks/locate_fit.py fits them on simulated scenes.
 WEIGHTS = (-0.64, 0.69, 0.26, 0.72, -0.97, 1.85)
-_USUAL_MODELS = 8
+_USUAL_MODELS, _MOST_MODELS = 8, 13  # in the scenes of the fit
 _LENIENCE = 4.0  # in log odds: a pose that the cues find so unlikely still looks half alike
 
 
@@ -30,7 +30,7 @@ def scored(pool: list[Found], scene: Scene, models: int) -> list[tuple[float, Fo
 
 def prior(models: int) -> float:
     """The more models are looked for, the less likely each is to be there."""
-    return -math.log(min(max(models, 3), 32) / _USUAL_MODELS)
+    return -math.log(min(max(models, 3), _MOST_MODELS) / _USUAL_MODELS)
 
 
 def terms(chosen: list[Found], blind: bool) -> Doubles:

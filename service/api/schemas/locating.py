@@ -11,5 +11,5 @@ class LocateOptions(ReadQuery):
         None,
         ge=0,
         le=1,
-        description="The least probability to return. Default: 0.5, if some instance reaches 0.85.",
+        description="The least probability to return. Default: 0.5, if some shape is 85% sure.",
     )

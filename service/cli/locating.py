@@ -23,7 +23,10 @@ def locate(
         list[str] | None, typer.Option("--id", help="A shape to look for. Default: all.")
     ] = None,
     min_score: Annotated[
-        float | None, typer.Option(help="The least probability to show. Default: 0.5.")
+        float | None,
+        typer.Option(
+            help="The least probability to show. Default: 0.5, if some shape is 85% sure."
+        ),
     ] = None,
     as_json: AsJson = False,
     *,

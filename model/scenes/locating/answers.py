@@ -1,5 +1,6 @@
 """From a scene and stored samples to the answer that the route, the command and Python give."""
 
+import math
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -12,12 +13,16 @@ from ...matching.surfaces.vectors import inverse
 from ...responses import response
 from ...runtime.resources import cpu_count
 from ...shape import Unit
+from .network import judge
 from .scene import Scene
-from .search import LIKELY, choose, search
+from .scoring import scored
+from .search import search
 from .templates import Template
 from .units import scales
 
 HELD_MODELS = 64
+_LIKELY, _CONVINCING = 0.5, 0.85  # probabilities
+_CROP = 0.75, 2.0  # the sizes of a model of which a scan may be a crop, over the scan's
 _NAMED = 5  # models in a note
 
 
@@ -47,19 +52,54 @@ class Instances(TypedDict):
     searched: int
     """How many models were looked for."""
     notes: list[str]
-    """What kept a model from being looked for, or made the search less sure."""
+    """What kept a model from being looked for or returned, or made the search less sure."""
     viewpoint: list[float] | None
     """Where the sensor was taken to stand."""
     shape: Summary
 
 
-def check_min_score(min_score: float) -> None:
-    if not 0 <= min_score <= 1:
+def check_min_score(min_score: float | None) -> None:
+    if min_score is not None and not 0 <= min_score <= 1:
         raise InputError(f"min_score must be from 0 to 1, not {min_score}.")
 
 
-def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIKELY) -> Instances:
+def instances(
+    scene: Scene, samples: Mapping[str, bytes], min_score: float | None = None
+) -> Instances:
     """`samples` are the models by id, as `Surface.to_bytes` gives them."""
+    surfaces = {id: Surface.from_bytes(sample) for id, sample in samples.items()}
+    answer = _answer(scene, samples, surfaces)
+    if _any_there(answer) < _CONVINCING and (filling := _filling(scene, surfaces)):
+        cropped = _answer(scene.as_crop(), samples, filling)
+        if _any_there(cropped) > _any_there(answer):
+            cropped["searched"] = max(cropped["searched"], answer["searched"])
+            answer = cropped
+    if min_score is None:
+        min_score = _LIKELY
+        # Among the many poses in a scan of other things, one is often likely by chance.
+        if 0 < _any_there(answer) < _CONVINCING:
+            min_score = _CONVINCING
+            answer["notes"].append(_unconvincing(answer["instances"][0]))
+    answer["instances"] = [each for each in answer["instances"] if each["score"] >= min_score]
+    return answer
+
+
+def _any_there(answer: Instances) -> float:
+    """The chance that some likely model is there. Copies err together, so only the best counts."""
+    best = {each["id"]: each["score"] for each in reversed(answer["instances"])}
+    return 1 - math.prod(1 - score for score in best.values() if score >= _LIKELY)
+
+
+def _filling(scene: Scene, surfaces: dict[str, Surface]) -> dict[str, Surface]:
+    """The models that could be nearly all of the scan, with what has passed for its supports."""
+    if scene.whole is None:
+        return {}
+    units, width = scene.summary["units"], scene.summary["size"]
+    scaled = scales(units, _CROP[0] * width, _CROP[1] * width, [*surfaces.values()])
+    return {id: surfaces[id] for id, scale in zip(surfaces, scaled, strict=True) if scale}
+
+
+def _answer(scene: Scene, samples: Mapping[str, bytes], surfaces: dict[str, Surface]) -> Instances:
     eye = None if scene.viewpoint is None else scene.viewpoint.tolist()
     answer = Instances(instances=[], searched=0, notes=[], viewpoint=eye, shape=scene.summary)
     if eye is not None and not scene.stated:
@@ -75,21 +115,18 @@ def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIK
             "The scan has no viewpoint, so poses were not checked against what a sensor would "
             "have seen. If it is a single view, give `viewpoint`."
         )
-    surfaces = {id: Surface.from_bytes(sample) for id, sample in samples.items()}
-    scaled = dict(zip(surfaces, scales(scene, [*surfaces.values()]), strict=True))
-    fitting = {id: scale for id, scale in scaled.items() if scale}
+    scaled = scales(scene.summary["units"], *scene.sizes_shown, [*surfaces.values()])
+    fitting = {id: scale for id, scale in zip(surfaces, scaled, strict=True) if scale}
     with ThreadPoolExecutor(cpu_count()) as threads:
         made = zip(fitting, threads.map(template_of, map(samples.get, fitting)), strict=True)
         templates = {id: template for id, template in made if template}
-    if left_out := [id for id in samples if id not in templates]:
+    if left_out := [id for id in surfaces if id not in templates]:
         answer["notes"].append(_too_small_or_large(left_out))
     ids = [*templates]
     sizes = [surfaces[id].size * fitting[id].factor for id in ids]
     answer["searched"] = len(ids)
-    pool = search(scene, [*zip(templates.values(), sizes, strict=True)])
-    for model, score, (pose, _, evidence) in choose(pool, len(scene.foreground.objects)):
-        if score < min_score:
-            break
+    pool = search(scene, [*zip(templates.values(), sizes, strict=True)], judge)
+    for score, (model, _, (pose, _, evidence)) in scored(pool, scene, len(ids)):
         id = ids[model]
         transform = inverse(pose) @ inverse(surfaces[id].placement)
         transform[2] /= scene.height_scale
@@ -111,6 +148,13 @@ def instances(scene: Scene, samples: Mapping[str, bytes], min_score: float = LIK
 @lru_cache(HELD_MODELS)
 def template_of(sample: bytes) -> Template | None:
     return Template.of(Surface.from_bytes(sample))
+
+
+def _unconvincing(best: Instance) -> str:
+    return (
+        f"Nothing fits convincingly. The best pose, of {best['id']}, scores {best['score']:.2f}, "
+        "as a similar object might. Give `min_score` to see it."
+    )
 
 
 def _too_small_or_large(ids: list[str]) -> str:

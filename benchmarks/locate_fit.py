@@ -1,8 +1,8 @@
 """Fit what judges a pose in model/scenes/locating/, on simulated scenes alone. It needs torch.
 
-python benchmarks/locate_fit.py OBJECTS PARTS [--scenes 860] [--lessons FOLDER]
+python benchmarks/locate_fit.py PARTS [--scenes 860] [--lessons FOLDER]
 
-OBJECTS is a folder of household meshes in metres, and PARTS one of parts in millimetres. It writes
+PARTS is a folder of machine parts in millimetres. Household things are generated. It writes
 the network, and prints the weights for cues.py and scoring.py. The last are fitted on every fifth
 scene, which the network has not seen. With --lessons, the scenes are kept for the next run.
 
@@ -105,18 +105,17 @@ def fit_scores(lessons):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("objects")
     parser.add_argument("parts")
     parser.add_argument("--scenes", type=int, default=860)
     parser.add_argument("--steps", type=int, default=7000, help="0 keeps the network as it is.")
     parser.add_argument("--lessons")
     options = parser.parse_args()
-    objects, parts = read_models(options.objects), read_models(options.parts, 0.001, centred=True)
+    parts = read_models(options.parts, 0.001, centred=True)
     seen, unseen = [], []
     with tempfile.TemporaryDirectory() as folder:
         for number in range(options.scenes):
             if not (path := Path(options.lessons or folder, f"{number}.pickle")).exists():
-                path.write_bytes(pickle.dumps(lesson(objects, parts, number)))
+                path.write_bytes(pickle.dumps(lesson(parts, number)))
             if taught := pickle.loads(path.read_bytes()):
                 (seen if number % 5 else unseen).append(taught)
     pairs = zip(fit_cues(seen, False), fit_cues(seen, True), strict=True)

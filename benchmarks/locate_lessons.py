@@ -68,7 +68,7 @@ def template(model):
 
 @cache
 def made_up():
-    shapes = household(160, FIRST_SEED), furniture(40, FIRST_SEED)
+    shapes = household(200, FIRST_SEED), furniture(40, FIRST_SEED)
     return [[Model(str(k), replace(s, units="m")) for k, s in enumerate(each)] for each in shapes]
 
 
@@ -86,44 +86,43 @@ def worse(frame, rng):
     return replace(frame, depth=depth)
 
 
-def a_bin(objects, parts, seed, rng):
+def a_bin(parts, seed, rng):
     rows, noise = rng.choice([300, 480, 480, 480]), rng.uniform(0.4, 1.3)
     return bin_of(parts, seed, rows, noise, rng.choice([None] * 6 + [faulty, worse]))
 
 
-def a_table(objects, parts, seed, rng):
-    boxes = rng.choice(made_up()[0], rng.choice([0, 20]), replace=False)
-    models, rows = [*objects, *boxes], rng.choice([300, 400, 480, 480, 600])
+def a_table(parts, seed, rng):
+    models, rows = made_up()[0], rng.choice([300, 400, 480, 480, 600])
     scan, truths, _ = table_of(models, seed, rows, rng.choice([faulty, worse, worse]))
     absent = [model for model in models if all(model is not truth.model for truth in truths)]
     return scan, truths, [*rng.choice(absent, 8, replace=False)]
 
 
-def _some(objects, parts, rng, most):
+def _some(parts, rng, most):
     """Models, what they really look like, and others that are not there."""
-    family = [parts, parts, objects, *made_up()][rng.integers(5)]
+    family = [parts, parts, made_up()[0], *made_up()][rng.integers(5)]
     models, count = rng.choice(family, most + 3, replace=False), rng.integers(1, most + 1)
     present = [model for model in models[:count] for _ in range(rng.choice([1, 1, 2]))]
     error = 0.004 if family is parts else 0.015
     return present, [bent(model, rng, error) for model in present], [*models[-3:]]
 
 
-def a_few(objects, parts, seed, rng):
-    models, meshes, absent = _some(objects, parts, rng, 4)
+def a_few(parts, seed, rng):
+    models, meshes, absent = _some(parts, rng, 4)
     layout, rows = rng.choice(["apart", "touching", "stacked"]), rng.choice([240, 360, 480])
     frame = simulate(meshes, seed, layout, rows, rng.choice([0, 0.3, 0.5, 1, 1.3]))
-    return seen(frame), [*map(Truth, models, frame.poses, frame.visible)], absent
+    return seen(frame), [*map(Truth, models, frame.poses, frame.visible, strict=False)], absent
 
 
-def a_crop(objects, parts, seed, rng):
-    models, meshes, absent = _some(objects, parts, rng, 1)
+def a_crop(parts, seed, rng):
+    models, meshes, absent = _some(parts, rng, 1)
     frame = simulate(meshes[:1], seed, "apart", rng.choice([160, 300]), rng.uniform(0, 1.5))
     frame = replace(frame, depth=frame.depth * (frame.label_image == 0))
     return seen(frame), [Truth(models[0], frame.poses[0], 1)], absent
 
 
-def from_all_sides(objects, parts, seed, rng):
-    models, meshes, absent = _some(objects, parts, rng, rng.choice([1, 4]))
+def from_all_sides(parts, seed, rng):
+    models, meshes, absent = _some(parts, rng, rng.choice([1, 4]))
     width = np.linalg.norm([np.ptp(mesh.points, axis=0) for mesh in meshes])
     poses = pile(meshes, rng.choice(["apart", "touching"]), 1.2 * width, rng)
     shape, labels = all_round(meshes, poses, rng)
@@ -161,14 +160,14 @@ def _twins(models, family):
     return [*dict.fromkeys(others[k] for k in np.abs(own[:, None] - spreads).sum(2).argmin(1))]
 
 
-def lesson(objects, parts, number):
+def lesson(parts, number):
     seed, rng, kind = FIRST_SEED + number, np.random.default_rng(number), KINDS[number % len(KINDS)]
-    shape, truths, absent = kind(objects, parts, seed, rng)
+    shape, truths, absent = kind(parts, seed, rng)
     scene, truths = _scene(shape, truths, kind, rng)
     if not scene.foreground.objects.any():
         return None
     present = [*dict.fromkeys(truth.model for truth in truths)]
-    family = parts if present[0] in parts else objects + made_up()[0] + made_up()[1]
+    family = parts if present[0] in parts else made_up()[0] + made_up()[1]
     twins = _twins(present[:2], [model for model in family if model not in absent])
     models, share = present + absent + twins, rng.choice([0, 0, 0, 0, 0.6])
     stored = [sampled(model) if rng.random() < share else model for model in models]

@@ -98,7 +98,7 @@ def bin_of(parts, seed, rows=480, noise=1.0, spoil=None):
     models = [part for part in kinds[: rng.integers(2, 5)] for _ in range(rng.integers(3, 6))]
     frame = simulate([model.shape for model in models], seed, "bin", rows, noise)
     frame = spoil(frame, rng) if spoil else frame
-    return seen(frame), [*map(Truth, models, frame.poses, frame.visible)], kinds[4:]
+    return seen(frame), [*map(Truth, models, frame.poses, frame.visible, strict=False)], kinds[4:]
 
 
 def table_of(objects, seed, rows=480, spoil=None):
@@ -110,7 +110,7 @@ def table_of(objects, seed, rows=480, spoil=None):
     layout = rng.choice(["apart", "touching", "stacked"])
     frame = simulate(meshes, seed, layout, rows, rng.uniform(0.5, 1.6))
     frame = (spoil or faulty)(frame, rng)
-    return seen(frame), [*map(Truth, models, frame.poses, frame.visible)], kinds[-6:]
+    return seen(frame), [*map(Truth, models, frame.poses, frame.visible, strict=False)], kinds[-6:]
 
 
 def seen(frame):

@@ -16,7 +16,7 @@ from .scene import Scene
 from .search import Found, choose
 
 # Of each column of `terms`. benchmarks/locate_fit.py fits them on simulated scenes.
-WEIGHTS = (-0.64, 0.69, 0.26, 0.72, -0.97, 1.85)
+WEIGHTS = (-0.41, 0.7, 0.2, 0.55, -1.3, 1.72)
 _USUAL_MODELS, _MOST_MODELS = 8, 13  # in the scenes of the fit
 _LENIENCE = 4.0  # in log odds: a pose that the cues find so unlikely still looks half alike
 

@@ -42,14 +42,14 @@ TARGETS = dict.fromkeys(
 ) | {"depth_view": 0.8}
 
 
-def ours(case: "Case") -> tuple[Comparison, float]:
+def ours(case: Case) -> tuple[Comparison, float]:
     """From two shapes as read to the verdict, with nothing prepared beforehand."""
     start = time.process_time()
     found = compare(Surface.of(case.source), Surface.of(case.target), None, case.allow_scale)
     return found, time.process_time() - start
 
 
-def accuracy(chosen: "list[Part]", parts: "list[Part]", seed: int) -> bool:
+def accuracy(chosen: list[Part], parts: list[Part], seed: int) -> bool:
     from compare_cases import KINDS, cases
 
     passed = True
@@ -72,7 +72,7 @@ def accuracy(chosen: "list[Part]", parts: "list[Part]", seed: int) -> bool:
     return passed
 
 
-def ranks_first(case: "Case", parts: "list[Part]") -> bool:
+def ranks_first(case: Case, parts: list[Part]) -> bool:
     """The original, or a true duplicate of it, sorts ahead of its revisions and mirror images."""
     from compare_cases import SURELY_SAME, most_alike
 
@@ -81,7 +81,7 @@ def ranks_first(case: "Case", parts: "list[Part]") -> bool:
     return first is case.part or first.gap(case.part, mirrored=False) <= SURELY_SAME
 
 
-def against_open3d(chosen: "list[Part]", parts: "list[Part]", seed: int) -> bool:
+def against_open3d(chosen: list[Part], parts: list[Part], seed: int) -> bool:
     """Open3D gives no verdict, so both are judged on alignment alone."""
     from compare_cases import cases
 
@@ -100,7 +100,7 @@ def against_open3d(chosen: "list[Part]", parts: "list[Part]", seed: int) -> bool
     return totals[3] >= 2 * totals[1] and totals[0] > totals[2]
 
 
-def fpfh_ransac_icp(case: "Case") -> tuple[np.ndarray, float]:
+def fpfh_ransac_icp(case: Case) -> tuple[np.ndarray, float]:
     """Open3D's usual global registration, with a voxel of 2.5% of the diagonal."""
     import open3d
 

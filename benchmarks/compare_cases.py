@@ -30,7 +30,7 @@ class Part:
         self.diagonal = float(np.linalg.norm(np.ptp(points, axis=0)))
 
     @classmethod
-    def read(cls, path: Path) -> "Part":
+    def read(cls, path: Path) -> Part:
         shape = read(path.read_bytes(), name=path.name)
         points, indices = np.unique(shape.points, axis=0, return_inverse=True)
         return cls(path.name, points, indices[shape.faces])
@@ -63,7 +63,7 @@ class Part:
         distances = self.scene.compute_distance(points.astype("f4"), nthreads=1).numpy()
         return float(distances.max()) / self.diagonal
 
-    def gap(self, other: "Part", mirrored: bool) -> float:
+    def gap(self, other: Part, mirrored: bool) -> float:
         """The least Hausdorff distance over the 24 ways to lay one's axes on the other's."""
         least = np.inf
         for (mine, my_axes), (theirs, their_axes) in zip(self.frames, other.frames, strict=True):

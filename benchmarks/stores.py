@@ -130,7 +130,7 @@ def scale(data: Path, count: int = 1_000_000, postgres: bool = False, queries: i
         with opened() as store:
             parts = store.catalogue.create("parts", pin)
             for ids in np.array_split(np.arange(count), count // 10_000 + 1):
-                store.put(parts, list(map(entry, ids, vectors[ids], ranks[ids])))
+                store.put(parts, list(map(entry, ids, vectors[ids], ranks[ids], strict=True)))
         with running_service(folder / "log", *options) as (process, client):
             start = time.perf_counter()
             bodies = [{"vector": query.tolist(), "model": pin.hash} for query in asked]

@@ -22,7 +22,7 @@ _MODULES = {
 __all__ = ["AnyposeError", "BundleError", "DeviceError", "InputError", "load", *_MODULES]
 
 
-def load(bundle: str | Path | None = None, device: Device = "auto") -> "Model":
+def load(bundle: str | Path | None = None, device: Device = "auto") -> Model:
     """Load a bundle's folder, a shipped bundle by name, or the default ones, ready to answer."""
     from .pipeline import Defaults, Model
     from .runtime.bundle import Bundle

@@ -37,5 +37,5 @@ def is_shape(path: Path) -> bool:
             return len(found) == 1 and suffix_of(found[0]) != "txt"
         with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
             return is_depth_image(data[:32]) if suffix == "png" else bool(certain_width(data))
-    except (OSError, BadZipFile, ValueError, NotImplementedError):
+    except OSError, BadZipFile, ValueError, NotImplementedError:
         return True  # so that reading it says what is wrong

@@ -99,7 +99,7 @@ class InstancedShape(Shape):
     @classmethod
     def of(
         cls, instances: Instances, format: str, units: Unit, components: tuple[Component, ...]
-    ) -> "InstancedShape":
+    ) -> InstancedShape:
         shape = object.__new__(cls)
         vars(shape).update({f.name: f.default for f in fields(cls) if f.default is not MISSING})
         vars(shape).update(format=format, units=units, dropped_points=0, components=components)

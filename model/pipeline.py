@@ -124,7 +124,7 @@ class Model:
         summary, patches, located = prepare(shape, self.manifest.geometry, views, whole)
         return Analysis(self.manifest, summary, self.session.run(patches), located)
 
-    def _able_to(self, task: str) -> "Model":
+    def _able_to(self, task: str) -> Model:
         if task not in self.manifest.tasks:
             raise BundleError(
                 f"{self.manifest.name} cannot {task}. It can {' and '.join(self.manifest.tasks)}."

@@ -42,7 +42,7 @@ def prepare(
     patches = [patches_of(each, settings, unit) for each in samples]
     if not whole:
         return Prepared(summary, patches, None)
-    placements = [*map(EvenSample.placement, samples, patches)]
+    placements = [*map(EvenSample.placement, samples, patches, strict=True)]
     return Prepared(summary, patches, Located(shape, patches, placements, samples[0]))
 
 

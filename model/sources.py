@@ -105,7 +105,7 @@ def _arrays_of(geometries: Sequence[Any]) -> tuple[np.ndarray, np.ndarray | None
 def _numbers(name: str, value: Any) -> tuple[float, ...]:
     try:
         return tuple(map(float, value.split(",") if isinstance(value, str) else value))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"`{name}` must be numbers parted by commas, not {str(value)[:80]!r}."
         ) from None

@@ -33,7 +33,7 @@ class Piece:
     tolerance: float
 
     @classmethod
-    def of(cls, shape: Shape) -> "Piece | None":
+    def of(cls, shape: Shape) -> Piece | None:
         """None for a mesh without area."""
         points, faces = shape.points, shape.faces
         if faces is None or not 1e-100 < (area := triangle_areas(points, faces).sum()) < 1e100:

@@ -47,7 +47,7 @@ def read(
     with np.errstate(all="ignore"):
         try:
             shape: Shape = reader.read(data, format, limits, *camera)
-        except (UnknownFormatError, MemoryError):
+        except UnknownFormatError, MemoryError:
             raise
         except LimitError:
             foreign.refuse_content(data)

@@ -33,5 +33,5 @@ def check_options(
 def _are_numbers(values: Sequence[float], count: int) -> bool:
     try:
         return len(values) == count and all(map(math.isfinite, values))
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return False

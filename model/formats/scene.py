@@ -102,7 +102,7 @@ def _joined(primitives: tuple[Primitive, ...]) -> Mesh:
     if len(primitives) == 1:
         return points[0], faces[0]
     starts = np.cumsum([0, *map(len, points)], dtype=np.int32)
-    return np.concatenate(points), np.concatenate(list(map(np.add, faces, starts)))
+    return np.concatenate(points), np.concatenate(list(map(np.add, faces, starts, strict=False)))
 
 
 def _reachable(

@@ -78,7 +78,7 @@ def _iges_names(data: bytes, glb: bytes) -> dict[int, str]:
     """By their first triangle. Empty, unless each surface of the file has become one primitive."""
     try:
         runs = surface_runs(data)
-    except (ValueError, LookupError, RecursionError):
+    except ValueError, LookupError, RecursionError:
         return {}
     starts = list(accumulate(gltf.triangle_counts(glb), initial=0))
     *firsts, total = accumulate((count for _, count in runs), initial=0)

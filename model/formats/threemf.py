@@ -60,7 +60,7 @@ class _Package:
                 self.parse(member, settings.element)
         return settings
 
-    def model(self, path: str) -> "_Model":
+    def model(self, path: str) -> _Model:
         if path not in self._models:
             self._models[path] = _Model(self, path)
         return self._models[path]

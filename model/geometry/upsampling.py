@@ -18,7 +18,7 @@ class Placement(NamedTuple):
     matrix: Doubles
 
     @classmethod
-    def between(cls, source: Doubles, cloud: Floats) -> "Placement":
+    def between(cls, source: Doubles, cloud: Floats) -> Placement:
         """The similarity that takes a (3, n) cloud to its canonical twin."""
         origin = source.mean(axis=1)
         centred = source - origin[:, None]

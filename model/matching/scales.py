@@ -33,7 +33,7 @@ def read_tolerance(given: float | str | None, units: Unit | None = None) -> Leng
         number, own = found[1], next(unit for unit in UNITS if unit == found[2])
     try:
         value = float(number)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         value = math.nan
     if not 0 < value < math.inf:
         raise InputError(

@@ -79,7 +79,7 @@ class Survey:
         points = in_spatial_order(own.every_point)
         return cls(own, other, pose, Samples(points, np.full(len(points), 1 / len(points))))
 
-    def side(self, tolerance: Tolerance, opposite: "Survey") -> Side:
+    def side(self, tolerance: Tolerance, opposite: Survey) -> Side:
         own, allowed = self.own.skin, self._allowed(tolerance, opposite)
         if self.is_complete and self.own.kind == self.other.kind == "mesh":
             self._find_holes(allowed)
@@ -113,7 +113,7 @@ class Survey:
         lies_on = held.lies_on and self._is_negligible(differs, excess, allowed, tolerance)
         return Side(points, weights, self.heights, excess, differs, lies_on, True, faces)
 
-    def _allowed(self, tolerance: Tolerance, opposite: "Survey | None") -> Doubles:
+    def _allowed(self, tolerance: Tolerance, opposite: Survey | None) -> Doubles:
         """For each sample. It is worked out in full only where a sample may be off."""
         own, other, distances = self.own, self.other, np.abs(self.heights)
         # What was lost in simplifying is no difference. `doubts` holds it against a match.
@@ -137,7 +137,7 @@ class Survey:
         allowed[doubtful] += sag
         return allowed
 
-    def _sag(self, rows: np.ndarray, tolerance: Tolerance, opposite: "Survey | None") -> Doubles:
+    def _sag(self, rows: np.ndarray, tolerance: Tolerance, opposite: Survey | None) -> Doubles:
         """What facets explain at those samples. Both lie inside a curve, so sags do not add up."""
         directions, sag, sideways = self.directions[rows], np.zeros(len(rows)), np.zeros(len(rows))
         if self.own.kind == "mesh":

@@ -33,7 +33,7 @@ class Inference(NamedTuple):
     parts: Floats  # (batch, centres, 4, parts), the fields of the part logits
     ways: Floats  # (batch, 6), the probability that +x, +y, +z, -x, -y or -z of `Patches` is up
 
-    def gap(self, other: "Inference") -> float:
+    def gap(self, other: Inference) -> float:
         """The largest difference. Outputs that exceed 1 count in shares of their largest value."""
         gaps = [
             np.abs(own - theirs).max() / max(1, np.abs(theirs).max())

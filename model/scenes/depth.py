@@ -19,7 +19,7 @@ class Camera(NamedTuple):
     columns: int
 
     @classmethod
-    def centred(cls, rows: int = 480, columns: int = 640, focal: float = 0.82) -> "Camera":
+    def centred(cls, rows: int = 480, columns: int = 640, focal: float = 0.82) -> Camera:
         """`focal` is in widths of the image. The defaults are a Kinect's."""
         length = focal * columns
         return cls(length, length, (columns - 1) / 2, (rows - 1) / 2, rows, columns)

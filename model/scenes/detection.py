@@ -64,7 +64,7 @@ class Scene:
     def answer(self) -> Detection:
         colours, viewpoint = colours_of(len(self.objects)), self.scan.viewpoint
         return {
-            "objects": [*map(_described, self.classes, colours)],
+            "objects": [*map(_described, self.classes, colours, strict=False)],
             "viewpoint": None if viewpoint is None else viewpoint.tolist(),
             "element": element_of(self.shape),  # type: ignore[typeddict-item]
             "labels": in_file_order(self.shape, self.labels),  # type: ignore[typeddict-item]

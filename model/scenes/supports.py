@@ -24,7 +24,7 @@ class Plane(NamedTuple):
     heights: Doubles  # of every point of the scan, in tolerances
     members: Mask
 
-    def facing(self, side: float) -> "Plane":
+    def facing(self, side: float) -> Plane:
         return self if side >= 0 else self._replace(axes=-self.axes, heights=-self.heights)
 
     def extent(self, points: Doubles) -> Doubles:

@@ -14,7 +14,7 @@ from ..logs import log
 
 
 async def download(
-    blocks: Generator[bytes, None, None],
+    blocks: Generator[bytes],
     room: AbstractContextManager[object],
     media_type: str,
     headers: dict[str, str],
@@ -46,7 +46,7 @@ class _Download(StreamingResponse):
         with self.held:
             try:
                 await super().__call__(scope, receive, send_in_time)
-            except* (TimeoutError, ClientDisconnect):
+            except* TimeoutError, ClientDisconnect:
                 log.warning("A download was cut off: its client left, or took too long.")
             except* AnyposeError as errors:
                 log.warning("A download was cut off. %s", errors.exceptions[0])

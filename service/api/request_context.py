@@ -23,7 +23,7 @@ _PATIENCE = 0.02  # seconds; quicker answers are not worth watching the connecti
 
 
 @asynccontextmanager
-async def request_context(request: Request) -> AsyncIterator["RequestContext"]:
+async def request_context(request: Request) -> AsyncIterator[RequestContext]:
     engine: Engine = request.app.state.engine
     engine.admission.check(1, 0)  # a full queue says so before the upload
     context, seconds = RequestContext(request, engine), engine.settings.request_seconds

@@ -81,7 +81,7 @@ def compare(
         print("\n".join(map(printable, _lines(body, ruler))))
 
 
-def _paths(out: Path | None, html: Path | None, *inputs: Path) -> "dict[Output, Path]":
+def _paths(out: Path | None, html: Path | None, *inputs: Path) -> dict[Output, Path]:
     """The files to write, by their formats."""
     paths: dict[Output, Path] = {"html": html} if html else {}
     if out:
@@ -94,7 +94,7 @@ def _paths(out: Path | None, html: Path | None, *inputs: Path) -> "dict[Output, 
     return paths
 
 
-def _lines(body: dict[str, Any], ruler: "Ruler") -> Iterator[str]:
+def _lines(body: dict[str, Any], ruler: Ruler) -> Iterator[str]:
     def line(label: str, text: str) -> str:
         return f"{label:<11}{text}"
 

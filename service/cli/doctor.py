@@ -59,8 +59,8 @@ def _examine(name: str, device: Device) -> bool:
     return gap <= _AGREEMENT and not session.nodes_on_cpu
 
 
-def _timed(session: "Session", shapes: "list[Patches]") -> str:
-    def seconds(batch: "list[Patches]") -> float:
+def _timed(session: Session, shapes: list[Patches]) -> str:
+    def seconds(batch: list[Patches]) -> float:
         start = time.perf_counter()
         session.run(batch)
         return time.perf_counter() - start

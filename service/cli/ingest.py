@@ -140,7 +140,7 @@ class _Origin(NamedTuple):
     alone: bool = False  # so that --prune leaves it
 
     @classmethod
-    def of(cls, record: _Body) -> "_Origin":
+    def of(cls, record: _Body) -> _Origin:
         folder, units, alone, *_ = f"{record['file']['origin'] or ''}::".split(":")
         return cls(folder, units if units in UNITS else "", alone == "alone")
 
@@ -170,7 +170,7 @@ def _identify(paths: list[Path], prefix: str) -> dict[str, _File]:
 
 
 def _collection(
-    client: "Client", name: str, model: str | None, units: Unit | None, keep_files: bool | None
+    client: Client, name: str, model: str | None, units: Unit | None, keep_files: bool | None
 ) -> _Body:
     """One that is there must have the model. The other options are then for these files alone."""
     if any(card["name"] == name for card in client.collections()["collections"]):
@@ -182,7 +182,7 @@ def _collection(
 class _Run:
     """Each write holds only if the collection and the shape are still as they were listed."""
 
-    client: "Client"
+    client: Client
     collection: _Body
     stored: dict[str, _Body]
     sheet: Sheet
@@ -209,7 +209,7 @@ class _Run:
             if id not in files and not origin.alone and (folder := marks.get(origin.folder)):
                 try:
                     (folder / id.removeprefix(prefix)).lstat()
-                except (FileNotFoundError, NotADirectoryError):
+                except FileNotFoundError, NotADirectoryError:
                     yield id
                 except OSError as error:
                     complain(

@@ -22,13 +22,13 @@ Url = Annotated[
 
 
 @contextmanager
-def connected(url: str | None) -> Iterator["Client"]:
+def connected(url: str | None) -> Iterator[Client]:
     from ..client import DEFAULT_URL, Client
 
     with reporting_errors(), Client(url or DEFAULT_URL) as client:
         yield client
 
 
-def follow(client: "Client", name: str, job: dict[str, Any], title: str) -> None:
+def follow(client: Client, name: str, job: dict[str, Any], title: str) -> None:
     with progress_bar(title) as show:
         client.wait(name, job, lambda now: show(now["done"], now["total"]))

@@ -82,7 +82,7 @@ class _LeftOut(_Line):
     left_out: Damage
 
 
-def export(store: Store, collection: Collection) -> Generator[bytes, None, None]:
+def export(store: Store, collection: Collection) -> Generator[bytes]:
     """The collection as it is at one moment, while writes go on."""
     packer, block = zlib.compressobj(1, wbits=31), bytearray()
     with store.database.reading(lengthy=True) as transaction:

@@ -177,6 +177,6 @@ def _checked(library: Library, collection: Collection, query: Vector) -> np.ndar
             vector = vector / np.linalg.norm(vector)
         if vector.shape == (space.width,) and np.isfinite(vector).all() and vector.any():
             return vector
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise InputError(f"`vector` must be a list of {space.width} finite numbers, not all zero.")

@@ -91,7 +91,7 @@ def verified_search(
 
 
 def _without_table(
-    verifier: "_Verifier", query: ViewQuery, count: int, entries: list[_Entry]
+    verifier: _Verifier, query: ViewQuery, count: int, entries: list[_Entry]
 ) -> list[_Entry]:
     """What the query fits once a plane under it is taken away."""
     finder = verifier.finder

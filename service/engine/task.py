@@ -28,7 +28,7 @@ class Task[Result]:
 
     lengthy: ClassVar[bool] = False  # it may take long, however small its input is
 
-    def run(self, workspace: "Workspace") -> Result:
+    def run(self, workspace: Workspace) -> Result:
         raise NotImplementedError
 
     def inputs(self) -> list[Input]:
@@ -48,7 +48,7 @@ class AsJson(Task[bytes]):
 
     task: Task[Any]
 
-    def run(self, workspace: "Workspace") -> bytes:
+    def run(self, workspace: Workspace) -> bytes:
         return to_json(self.task.run(workspace))
 
     def inputs(self) -> list[Input]:

@@ -75,7 +75,7 @@ class Worker:
                 f"The work on the file took over {seconds:g} s. Send a simpler one, or raise "
                 "ANYPOSE_MAX_PARSE_SECONDS."
             ) from None
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             if self._stop() in _FROM_OUTSIDE:
                 raise _KilledError from None
             raise InputError(

@@ -12,6 +12,7 @@ from hypothesis.extra.numpy import arrays
 from anypose.model import InputError
 from anypose.model.geometry.patches import make_patches
 from anypose.model.samples import SAMPLES, sample_mesh
+from anypose.model.scenes.depth import Camera, look_at, render
 from anypose.model.shape import Shape
 
 AWKWARD = {
@@ -131,3 +132,15 @@ def test_views_are_different_samplings_and_are_averaged(model, source):
 def test_bad_arrays_are_refused(model, source, cause):
     with pytest.raises(InputError, match=cause):
         model.classify(source)
+
+
+@pytest.mark.parametrize("name", ["chair", "table"])
+def test_a_depth_view_with_no_noise_at_all_is_familiar(model, name):
+    mesh, camera = sample_mesh(name), Camera.centred(160, 160, focal=1.0)
+    points = mesh.points - mesh.points.mean(axis=0)
+    points /= np.linalg.norm(points, axis=1).max()
+    for around in np.arange(6) + 0.4:
+        pose = look_at(2.5 * np.array([np.cos(around), np.sin(around), 0.7]), (0, 0, 0))
+        depth, faces = render(points @ pose[:3, :3].T + pose[:3, 3], mesh.faces, camera)
+        answer = model.classify(camera.points(np.where(faces >= 0, depth, 0))[faces >= 0])
+        assert (answer["predictions"][0]["label"], answer["unfamiliar"]) == (name, False)

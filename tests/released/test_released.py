@@ -94,5 +94,5 @@ def within(then, now):
     if isinstance(then, dict):
         return all(key in now and within(value, now[key]) for key, value in then.items())
     if isinstance(then, list):
-        return len(then) == len(now) and all(map(within, then, now))
+        return len(then) == len(now) and all(map(within, then, now, strict=True))
     return then == now

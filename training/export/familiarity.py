@@ -16,8 +16,8 @@ class Judge(nn.Module):
 
     def __init__(
         self,
-        distance: "ClassDistance",
-        discriminant: "Discriminant | None",
+        distance: ClassDistance,
+        discriminant: Discriminant | None,
         held_out: Features,
         labels: Tensor,
     ) -> None:

@@ -38,7 +38,7 @@ class Muon(torch.optim.Muon):
         # Rows and columns of zeros change no singular vector.
         sides = (max(side(matrix.shape) for matrix in matrices) for side in (min, max))
         stack = matrices[0].new_zeros(len(matrices), *sides)
-        slots = list(map(_slot, stack, matrices))
+        slots = list(map(_slot, stack, matrices, strict=True))
         torch._foreach_copy_(slots, torch._foreach_lerp(gradients, means, momentum))
         torch.mul(self._evened(stack).float(), rate, out=stack)
         torch._foreach_mul_(matrices, 1 - rate * decay)

@@ -54,7 +54,7 @@ class Key(NamedTuple):
             digest.update(b"" if array is None else array.tobytes())
         return digest.digest()
 
-    def blur_against(self, other: "Key") -> float:
+    def blur_against(self, other: Key) -> float:
         """Meshes of one count of triangles are taken to be tessellated, and so to err, alike."""
         return 0 if 0 < self.triangles == other.triangles else max(self.blur, other.blur)
 

@@ -155,7 +155,7 @@ def _check_tolerance(criteria: Criteria, keys: Mapping[str, Key]) -> None:
 
 
 def _take_in_turn(
-    names: list[str], representatives: "_Representatives", outcomes: "_Outcomes"
+    names: list[str], representatives: _Representatives, outcomes: _Outcomes
 ) -> list[tuple[str, str, Any]]:
     """Each shape that joins a representative, with it and their outcome."""
     joined = []

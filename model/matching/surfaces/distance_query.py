@@ -22,7 +22,7 @@ class Samples(NamedTuple):
     weights: Doubles  # (n,) the share of the surface that each stands for
     faces: Indices = NO_FACES  # (n,) for a mesh
 
-    def first(self, count: int) -> "Samples":
+    def first(self, count: int) -> Samples:
         points = self.points[:count]
         return Samples(points, np.full(len(points), 1 / len(points)), self.faces[:count])
 

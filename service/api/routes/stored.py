@@ -181,7 +181,7 @@ async def get_file(request: Request, name: str, id: str) -> Response:
     ticket, room = Ticket(library.engine.admission), ExitStack()
     room.callback(ticket.release)
 
-    def blocks() -> Generator[bytes, None, None]:
+    def blocks() -> Generator[bytes]:
         for piece in pieces:
             ticket.grow_to(size=len(piece) + min(len(piece), 2 * _SLICE))
             yield from (piece[at : at + _SLICE] for at in range(0, len(piece), _SLICE))

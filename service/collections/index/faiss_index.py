@@ -174,7 +174,7 @@ class FaissIndex(Index):
                 file.write(cache.last.to_bytes(8, "little"))
                 faiss.write_index(cache.index, faiss.PyCallbackIOWriter(file.write))
             return _checksum(path)
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             log.warning("An index could not be saved, and will be built again after a restart.")
             with suppress(OSError):
                 path.unlink()

@@ -179,7 +179,7 @@ class Index(ABC):
             return wanted - sum(score >= floor for _, score in ranking)
 
         allowed = (1 - _TRIAL_RECALL) * _TRIAL_K * len(queries)
-        while probes < lists and sum(map(misses, queries, floors)) > allowed:
+        while probes < lists and sum(map(misses, queries, floors, strict=False)) > allowed:
             probes *= 2
         return min(2 * probes, lists)  # a new shape lies further from its neighbours than these
 

@@ -118,7 +118,7 @@ def _sample(store: Store, rows: dict[str, int], id: str) -> Stored | InputError:
 
 class _Shapes:
     def __init__(
-        self, library: Library, collection: Collection, rows: dict[str, int], notes: "_Notes"
+        self, library: Library, collection: Collection, rows: dict[str, int], notes: _Notes
     ) -> None:
         self._library, self._collection = library, collection
         self._rows, self.names, self.outcomes = rows, [*rows], notes

@@ -73,7 +73,7 @@ class Runner:
                     self._woken.set()
                 elif self._add_views() and not self._woken.is_set():
                     continue
-            except (UnavailableError, FullError, StaleError):
+            except UnavailableError, FullError, StaleError:
                 pass  # requests tell of it, and the job is taken up again when its lease ends
             except Exception:
                 log.exception("The job runner failed")
@@ -97,7 +97,7 @@ class Runner:
             result = _WORK[job.kind](self._library, job, progress)
             jobs.renew(job, progress.done, progress.total)
             jobs.end(job, result)
-        except (_LostError, CancelledError):
+        except _LostError, CancelledError:
             jobs.give_back(job)
         except UnavailableError:
             raise

@@ -37,7 +37,7 @@ class _Condition:
         """That holds the shape's key."""
         return "shape" if self.table == "facts" else "key"
 
-    def inherited(self, negated: bool = False) -> "_Condition":
+    def inherited(self, negated: bool = False) -> _Condition:
         """As a test of `shapes`, in which a component has its assembly's metadata."""
         if self.table == "shapes":
             return self
@@ -53,12 +53,12 @@ class Filter:
     with_components: bool = False
 
     @classmethod
-    def of(cls, metadata: dict[str, Any]) -> "Filter":
+    def of(cls, metadata: dict[str, Any]) -> Filter:
         if len(metadata) > MAX_CONDITIONS:
             raise LimitError(f"A filter may name {MAX_CONDITIONS} fields. Send fewer.")
         return cls([each for item in metadata.items() for each in _conditions(*item)])
 
-    def sized(self, low: float | None, high: float | None, units: Unit | None) -> "Filter":
+    def sized(self, low: float | None, high: float | None, units: Unit | None) -> Filter:
         """Bounds on `size`. Where either unit is unknown, the bare numbers are compared."""
         if low is None and high is None:
             return self
@@ -70,11 +70,11 @@ class Filter:
             test = Sql(f"metres BETWEEN ? AND ? OR metres IS NULL AND {test.text}", metres + bounds)
         return self.also(test)
 
-    def also(self, test: Sql) -> "Filter":
+    def also(self, test: Sql) -> Filter:
         """With a test of the row of `shapes`."""
         return replace(self, conditions=[*self.conditions, _Condition("shapes", test)])
 
-    def over(self, collection: Collection, components: bool) -> "Filter":
+    def over(self, collection: Collection, components: bool) -> Filter:
         """For a search among all of a collection's rows, which takes components or leaves them."""
         if not collection.components:
             return self

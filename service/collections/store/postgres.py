@@ -108,7 +108,7 @@ def _parse(url: str) -> dict[str, Any]:
     """libpq quotes what it cannot parse, and takes part of an unescaped password for the host."""
     try:
         options = conninfo_to_dict(url)
-    except (psycopg.Error, UnicodeError):
+    except psycopg.Error, UnicodeError:
         options = {}
     place = f"{options.get('host')} {options.get('dbname')}"
     if not options or "@" in place or not re.fullmatch(r"[\d,]*", str(options.get("port", ""))):

@@ -162,7 +162,9 @@ def test_a_saved_index_is_used_and_a_damaged_one_built_again(tmp_path):
             return loaded
 
     with embedded_store(tmp_path) as store:
-        store.put(store.catalogue.create("parts", PIN), list(map(entry, range(1500), data)))
+        store.put(
+            store.catalogue.create("parts", PIN), list(map(entry, range(1500), data, strict=False))
+        )
     assert [search_after_restart(), search_after_restart()] == [False, True]
     (path,) = (tmp_path / "cache").iterdir()
     for damage in (lambda saved: saved[:-99], lambda saved: saved[:-9] + b"x" + saved[-8:]):

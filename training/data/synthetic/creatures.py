@@ -27,7 +27,7 @@ class _Limb:
     root: Doubles  # where it starts, in its parent's halves
     turn: Doubles
     copies: tuple[Doubles, ...]  # itself, and its mirror image or its turns about the parent
-    children: tuple["_Limb", ...]
+    children: tuple[_Limb, ...]
 
 
 def family(rng: Generator, depth: int = 0) -> _Limb:

@@ -16,6 +16,7 @@ def box():
 @pytest.fixture
 def exact(monkeypatch):
     monkeypatch.setattr(scans, "_measured", lambda depths, rng: depths)
+    monkeypatch.setattr(scans, "_slopes", np.zeros_like)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -25,6 +26,12 @@ def test_a_box_shows_flat_faces_and_only_those_toward_the_camera(box, exact, see
     assert len(seen) > 1000 and on_face.any(axis=1).mean() > 0.9
     shares = on_face.mean(axis=0)
     assert shares[2] > 0.03 and np.minimum(shares[:3], shares[3:]).max() < 0.02
+
+
+def test_a_slope_is_measured_up_to_its_outline():
+    depths = np.full((9, 9), 100.0)
+    depths[2:7, 2:7] = 3 + 0.3 * np.arange(5)[:, None] + 0.4 * np.arange(5)
+    np.testing.assert_allclose(scans._slopes(depths)[2:7, 2:7], 0.5)
 
 
 def test_the_floor_lies_round_the_shape_and_not_under_it(box, exact):

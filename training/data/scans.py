@@ -71,8 +71,11 @@ def depth_view(
         hits = (level - eye[axis]) / rays[..., axis]
         depths = np.where((hits > 0) & (hits < depths), hits, depths)
     hit = depths < 100
-    if rng.random() < 0.5:
-        depths = _measured(np.where(hit, depths, 100), rng)
+    if rng.random() < 0.6:
+        depths = np.where(hit, depths, 100)
+        if rng.random() < 0.65:  # a sensor reads nothing at a grazing angle
+            hit &= _slopes(depths) < pixel * depths * 1.1 * 3.5 ** rng.random()
+        depths = _measured(depths, rng)
     seen = eye + rays[hit] * depths[hit, None]
     seen = seen[((seen > box[0]) & (seen < box[1])).all(axis=1)]
     if floor and rng.random() < 0.25:  # a round crop
@@ -82,6 +85,13 @@ def depth_view(
     return augmentation.thin(seen, rng, _POINTS)
 
 
+def _slopes(depths: Doubles) -> Doubles:
+    """The change of depth in a pixel, toward its smoother neighbours, so an outline is no slope."""
+    padded = np.pad(depths, 1, mode="reflect")
+    pairs = (padded[:-2, 1:-1], padded[2:, 1:-1]), (padded[1:-1, :-2], padded[1:-1, 2:])
+    return np.hypot(*(np.abs(np.array(pair) - depths).min(axis=0) for pair in pairs))
+
+
 def _measured(depths: Doubles, rng: Generator) -> Doubles:
     """With a sensor's errors: noise in pixels and in blocks of them, and steps of depth."""
     sigma, block = 0.035 * rng.random() ** 2.5, rng.integers(2, 7)
@@ -89,7 +99,7 @@ def _measured(depths: Doubles, rng: Generator) -> Doubles:
     coarse = coarse.repeat(block, axis=0).repeat(block, axis=1)[: len(depths), : depths.shape[1]]
     depths = depths + coarse + rng.normal(0, sigma, depths.shape)
     step = 0.003 + 0.07 * rng.random() ** 1.5
-    return (depths / step).round() * step if rng.random() < 0.4 else depths
+    return (depths / step).round() * step if rng.random() < 0.55 else depths
 
 
 def _beside(points: Doubles, other: Doubles, rng: Generator, up: int) -> Doubles:

@@ -1,4 +1,4 @@
-"""Made-up things that scanners meet: fruit, stones, tins and packets, and terrain."""
+"""Made-up things that scanners meet: fruit, stones, tins, packets and cloths, and terrain."""
 
 import numpy as np
 from numpy.random import Generator
@@ -12,10 +12,10 @@ def small_object(rng: Generator) -> Doubles:
     if kind < 0.25:  # a tin or a stick, standing or lying
         points = surface([Prism(ROUND, (1, 1, 0.4 * 20 ** rng.random()))], rng)
         return points[:, ::-1] if np.ptp(points[:, 2]) > rng.uniform(2, 8) else points
-    if kind < 0.37:  # a packet
-        halves = rng.permutation([1, rng.uniform(0.45, 0.85), rng.uniform(0.05, 0.35)])
-        points = surface([Prism(BOX, halves)], rng)
-        return points + rng.uniform(0, 0.03) * _waves(points, rng, 3)[:, None]
+    if kind < 0.45:  # a packet, or a book or a cloth that lies flat
+        halves = np.array([1, rng.uniform(0.45, 1), 0.02 * 18 ** rng.random()])
+        points = surface([Prism(BOX, rng.permutation(halves) if halves[2] > 0.1 else halves)], rng)
+        return points + rng.uniform(0, 0.04) * _waves(points, rng, rng.uniform(2, 6))[:, None]
     points = rng.normal(size=(POINTS, 3))
     power = rng.choice((2, 2, 2, 3, 5))
     points /= (np.abs(points) ** power).sum(axis=1, keepdims=True) ** (1 / power)

@@ -10,7 +10,7 @@ from locate_scenes import Model, Truth, bent, bin_of, faulty, match, seen, table
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from simulator import pile, simulate
-from things import furniture, household
+from things import furniture, household, moulded
 
 from anypose.model.geometry.surface import sample_surface, triangle_areas
 from anypose.model.matching.surfaces.vectors import inverse
@@ -68,7 +68,7 @@ def template(model):
 
 @cache
 def made_up():
-    shapes = household(200, FIRST_SEED), furniture(40, FIRST_SEED)
+    shapes = household(60, FIRST_SEED) + moulded(120, FIRST_SEED), furniture(40, FIRST_SEED)
     return [[Model(str(k), replace(s, units="m")) for k, s in enumerate(each)] for each in shapes]
 
 
@@ -167,7 +167,8 @@ def lesson(parts, number):
     if not scene.foreground.objects.any():
         return None
     present = [*dict.fromkeys(truth.model for truth in truths)]
-    family = parts if present[0] in parts else made_up()[0] + made_up()[1]
+    # Of many generated boxes and cans, the nearest differs by less than any sensor shows.
+    family = parts if present[0] in parts else rng.choice(made_up()[0] + made_up()[1], 30, False)
     twins = _twins(present[:2], [model for model in family if model not in absent])
     models, share = present + absent + twins, rng.choice([0, 0, 0, 0, 0.6])
     stored = [sampled(model) if rng.random() < share else model for model in models]

@@ -18,6 +18,21 @@ def household(count, seed=0):
     return [_joined(kind(rng)) for kind in rng.choice(kinds, count, p=odds)]
 
 
+def moulded(count, seed=0):
+    """Household things of all kinds alike, bent and rippled, as meshes from a scanner are."""
+    rng, kinds = np.random.default_rng(seed), [_carton, _can, _bottle, _mug, _bowl, _ball, _tool]
+    shapes = []
+    for kind in rng.choice([*kinds, _bottle, _tool], count):
+        mesh = _joined(kind(rng))
+        size = np.linalg.norm(np.ptp(mesh.points, axis=0))
+        points, faces = trimesh.remesh.subdivide_to_size(mesh.points, mesh.faces, size / 14)
+        for rate, most in ((5, 0.05), (25, 0.004)):
+            waves = np.sin(points @ rng.normal(0, rate / size, (3, 3)) + rng.uniform(0, 7, 3))
+            points = points + size * rng.uniform(0, most) * waves
+        shapes.append(Shape.mesh(points, faces, "stl"))
+    return shapes
+
+
 def furniture(count, seed=0):
     rng = np.random.default_rng(seed)
     kinds = [_chair, _table, _sofa, _shelves, _stand, _cabinet, _sample]

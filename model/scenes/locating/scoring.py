@@ -16,7 +16,7 @@ from .scene import Scene
 from .search import Found, choose
 
 # Of each column of `terms`. benchmarks/locate_fit.py fits them on simulated scenes.
-WEIGHTS = (-0.41, 0.7, 0.2, 0.55, -1.3, 1.72)
+WEIGHTS = (-0.56, 0.76, 0.13, 0.59, -0.91, 1.67)
 _USUAL_MODELS, _MOST_MODELS = 8, 13  # in the scenes of the fit
 _LENIENCE = 4.0  # in log odds: a pose that the cues find so unlikely still looks half alike
 

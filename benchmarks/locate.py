@@ -55,13 +55,15 @@ def real_frames(folder):
 def frames(options):
     """Frames of one scene differ by little more than noise, so means are taken over scenes."""
     models, rows = read_models(Path(options.folders[0], "models")), defaultdict(list)
-    named, rivals = {model.name: model for model in models}, []
+    named, rivals, clock = {model.name: model for model in models}, [], []
     for facts, scan in real_frames(options.folders[0]):
         if len(rows[facts["scene"]]) >= options.count:
             continue
         truths = [Truth(named[o["model"]], np.array(o["pose"]), 1) for o in facts["objects"]]
         told, told_time = located(scan, [truth.model for truth in truths], fresh=True)
+        start = time.perf_counter()
         found, seconds = located(scan, models, fresh=True)
+        clock.append(time.perf_counter() - start)
         right, count = len(right_ones(found, truths)), len(truths)
         row = len(right_ones(told, truths)) / count, right / count, right, len(found), seconds
         print(facts["name"], "{:.2f} {:.2f} {} of {}, {:.2f} s".format(*row), flush=True)
@@ -74,6 +76,7 @@ def frames(options):
     told, found, right, given, seconds = np.mean([np.mean(r, axis=0) for r in rows.values()], 0)
     print(f"told: {told:.1%} right")
     print(f"not told: {found:.1%} found, precision {right / given:.1%}, {seconds:.2f} s a frame")
+    print(f"by the clock, on all cores: {np.mean(clock):.2f} s")
     if rivals:
         line = "told, one frame a scene: {:.1%} in {:.2f} s; Open3D {:.1%} in {:.2f} s"
         print(line.format(*np.mean(rivals, axis=0)))

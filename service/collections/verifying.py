@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, NotRequired, TypeVar
+from typing import NamedTuple, NotRequired
 
 from ...model.matching import MATCHES, VERDICTS, Findings, Surface
 from ...model.matching.scales import Length, check_share, read_tolerance
@@ -28,8 +28,6 @@ CANDIDATES = 16
 _PIECES_BESIDE_MATCH = 2  # candidates that are still searched for a piece, once one has matched
 _SCREENED = 3  # shapes for each candidate, where a scan matches none whole
 _CLOSE = 0.01  # an RMSE, over the query's size
-
-_Answer = TypeVar("_Answer")
 
 
 @response
@@ -172,9 +170,9 @@ class _Verifier:
         found = self._shared(lambda share: Verify(query, share, *options), stored)
         return {key: each for key, each in found.items() if each}
 
-    def _shared(
-        self, task: Callable[[list[Stored]], Task[list[_Answer]]], stored: dict[int, Stored]
-    ) -> dict[int, _Answer]:
+    def _shared[Answer](
+        self, task: Callable[[list[Stored]], Task[list[Answer]]], stored: dict[int, Stored]
+    ) -> dict[int, Answer]:
         """Each worker takes a share."""
         dispatcher = self.finder.dispatcher
         workers = min(dispatcher.engine.settings.workers, len(stored))

@@ -17,6 +17,8 @@ def nearest(points: Doubles, count: int) -> tuple[Doubles, Indices]:
     A point is its own nearest. A sensor's grid makes many distances equal. So that a pose's
     rounding does not choose among those, they are compared in single precision, and then by index.
     """
+    scale = 2.0 ** np.frexp(max(points.max(), -points.min()))[1]  # so that no square overflows
+    points = points / scale
     tree = Tree.of(points, points, _LEAF)
     cloud = points.take(tree.order, axis=0)
     leaves = np.flatnonzero(tree.spans[:, 1])
@@ -28,7 +30,7 @@ def nearest(points: Doubles, count: int) -> tuple[Doubles, Indices]:
     order = np.lexsort((rows, squares.astype(np.float32)))[:, :count]
     found[missed] = np.take_along_axis(rows, order, axis=1)
     lines = points.take(found[:, -1], axis=0) - points
-    return np.sqrt(np.einsum("ij,ij->i", lines, lines)), found
+    return scale * np.sqrt(np.einsum("ij,ij->i", lines, lines)), found
 
 
 @kernel

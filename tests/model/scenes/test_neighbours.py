@@ -30,3 +30,10 @@ def test_the_pose_breaks_no_tie():
     grid = CLOUDS["a grid, with ties"]
     turned = Rotation.random(rng=0).apply(grid) + 5
     np.testing.assert_array_equal(nearest(turned, 13)[1], nearest(grid, 13)[1])
+
+
+@pytest.mark.parametrize("scale", [1e-40, 1e50])
+def test_the_scale_changes_no_neighbour(scale):
+    points = np.random.default_rng(0).random((500, 3))
+    (reaches, found), (scaled, again) = nearest(points, 8), nearest(points * scale, 8)
+    assert (found == again).all() and np.allclose(scaled / scale, reaches)

@@ -167,7 +167,7 @@ def lesson(parts, number):
     if not scene.foreground.objects.any():
         return None
     present = [*dict.fromkeys(truth.model for truth in truths)]
-    # Of many generated boxes and cans, the nearest differs by less than any sensor shows.
+    # Only 30 are drawn: the nearest of them all would differ by less than a sensor shows.
     family = parts if present[0] in parts else rng.choice(made_up()[0] + made_up()[1], 30, False)
     twins = _twins(present[:2], [model for model in family if model not in absent])
     models, share = present + absent + twins, rng.choice([0, 0, 0, 0, 0.6])

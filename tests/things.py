@@ -13,16 +13,14 @@ from anypose.model.shape import Shape
 def household(count, seed=0):
     """Boxes, cans, bottles, mugs, bowls, balls and tools of many sizes."""
     rng = np.random.default_rng(seed)
-    kinds = [_carton, _can, _bottle, _mug, _bowl, _ball, _tool]
     odds = [0.42, 0.22, 0.07, 0.1, 0.08, 0.04, 0.07]
-    return [_joined(kind(rng)) for kind in rng.choice(kinds, count, p=odds)]
+    return [_joined(kind(rng)) for kind in rng.choice(_HOUSEHOLD, count, p=odds)]
 
 
 def moulded(count, seed=0):
-    """Household things of all kinds alike, bent and rippled, as meshes from a scanner are."""
-    rng, kinds = np.random.default_rng(seed), [_carton, _can, _bottle, _mug, _bowl, _ball, _tool]
-    shapes = []
-    for kind in rng.choice([*kinds, _bottle, _tool], count):
+    """Household things, with fewer boxes, bent and rippled as meshes from a scanner are."""
+    rng, shapes = np.random.default_rng(seed), []
+    for kind in rng.choice([*_HOUSEHOLD, _bottle, _tool], count):
         mesh = _joined(kind(rng))
         size = np.linalg.norm(np.ptp(mesh.points, axis=0))
         points, faces = trimesh.remesh.subdivide_to_size(mesh.points, mesh.faces, size / 14)
@@ -121,6 +119,9 @@ def _tool(rng):
         turn = (rng.choice([-1, 1]) * rng.uniform(0.9, 2) if limb else 0, 0, 0)
         parts.append(_changed(rod, size, turn, (0, 0, rng.uniform(0, 0.08) if limb else 0)))
     return [_changed(part, turn=(0, np.pi / 2, 0)) for part in parts]
+
+
+_HOUSEHOLD = [_carton, _can, _bottle, _mug, _bowl, _ball, _tool]
 
 
 def _legs(rng, width, depth, height):

@@ -45,6 +45,7 @@ class Recipe:
     grafted: float = 0.0  # share of shapes that get a piece, and some of the label, of another
     others: float = 0.125  # share of a batch that comes from --others, if given
     invented: float = 0.0  # share of a batch that is made up
+    distorted: float = 0.0  # share of a batch that is the data's shapes, changed out of their class
     exposure: float = 0.3  # weight of having no opinion on shapes of no class
     telling: float = 0.0  # weight of telling those from the shapes that have one
     taught: float = 0.7  # share of each label that comes from --teacher, if given
@@ -62,8 +63,10 @@ class Recipe:
             raise ValueError("least_tokens must be above 0, and at most 1")
         if self.echo < 1 or not 0 <= self.taught <= 1:
             raise ValueError("echo must be 1 or more, and taught from 0 to 1")
-        if not 0 <= self.others + self.invented < 1:
-            raise ValueError("others and invented must leave a share of each batch to the data")
+        if not 0 <= self.others + self.invented + self.distorted < 1:
+            raise ValueError(
+                "others, invented and distorted must leave some of a batch to the data"
+            )
 
 
 @dataclass(frozen=True)

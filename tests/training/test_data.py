@@ -5,10 +5,14 @@ import numpy as np
 import pytest
 import torch
 
+from anypose.model.geometry.surface import sample_surface, triangle_areas
+from anypose.model.samples import sample_mesh
 from anypose.training.data import datasets
+from anypose.training.data.augmentation import unit_sphere
 from anypose.training.data.batches import Batches
 from anypose.training.data.datasets.dataset import Dataset
 from anypose.training.data.datasets.splitting import hold_out, outline
+from anypose.training.data.distortions import distort
 from anypose.training.data.synthetic import creatures
 from anypose.training.evaluate.measures import (
     auroc,
@@ -83,6 +87,23 @@ def test_a_batch_holds_own_grafted_other_and_invented_shapes(data, tiny):
     targets = Batches(shapes, PRESETS["compact"].changed(tiny | changes), others)[0].targets
     np.testing.assert_allclose(targets.sum(dim=1), [1] * 16 + [0] * 16, atol=1e-6)
     assert (targets[:16].amax(dim=1) < 1).any() and (targets[::2] == targets[1::2]).all()
+
+
+def test_distorted_shapes_take_their_share_of_a_batch_and_have_no_class(data, tiny):
+    preset = PRESETS["compact"].changed(tiny | {"batch_size": 32, "distorted": 0.25})
+    targets = Batches(datasets.load(data, "train"), preset)[0].targets
+    assert targets.sum(dim=1).tolist() == [1] * 24 + [0] * 8
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_distorted_shape_is_as_dense_as_its_source_and_unlike_it(seed):
+    rng, chair = np.random.default_rng(seed), sample_mesh("chair")
+    areas = triangle_areas(chair.points, chair.faces)
+    points = unit_sphere(sample_surface(chair.points, chair.faces, areas, 2048))[0]
+    kept, changed = points.copy(), distort(points, rng)
+    assert (points == kept).all() and changed.shape == points.shape
+    assert np.linalg.norm(changed, axis=1).max() == pytest.approx(1)
+    assert np.linalg.norm(outline(changed) - outline(points)) > 0.04  # the nearness of a copy
 
 
 def test_members_of_an_invented_family_are_more_alike_than_strangers():

@@ -21,6 +21,7 @@ from ...model.shape import conversion
 from ..presets import Preset
 from . import augmentation, scans, synthetic
 from .datasets.dataset import Dataset, Labels
+from .distortions import distort
 
 _QUERIES = 256  # points of a view whose parts are asked for
 UNNAMED, UNSEEN = -1, -2  # a query's part is not known, or it lies where the view shows nothing
@@ -80,7 +81,9 @@ class Batches(torch.utils.data.Dataset):
         shapes = max(2, self.recipe.batch_size // self.views)
         self.from_others = int(shapes * self.recipe.others) if others else 0
         self.made_up = int(shapes * self.recipe.invented)
-        self.shapes = min(shapes - self.from_others - self.made_up, max(len(data), 2))
+        self.distorted = int(shapes * self.recipe.distorted)
+        own = shapes - self.from_others - self.made_up - self.distorted
+        self.shapes = min(own, max(len(data), 2))
         self.kinds = data.labels
         if data.parts:  # a shape with a rare set of parts is like one of a rare class
             sets = [str(np.unique(data.part_labels(row))) for row in range(len(data))]
@@ -102,6 +105,8 @@ class Batches(torch.utils.data.Dataset):
                 )
                 subject = _Subject(points, self._target(-1), scanned=scanned)
                 subjects.append(self._asking(subject, None, rng))
+        for _ in range(self.distorted):
+            subjects += [self._distorted(rng)] * self.views
         views, ways, queries = zip(*(self._view(each, rng) for each in subjects), strict=True)
         return Batch(
             PatchTensors.of(stack(views)),
@@ -127,6 +132,12 @@ class Batches(torch.utils.data.Dataset):
         radius *= conversion(data.examples[row].unit, self.geometry.unit)
         parts = data.part_labels(row) if data.parts else None
         return self._asking(_Subject(points, target, radius), parts, rng)
+
+    def _distorted(self, rng: Generator) -> _Subject:
+        kin = np.flatnonzero(self.data.labels == rng.choice(np.unique(self.data.labels)))
+        cloud = self._refinished(self.data.cloud(int(rng.choice(kin))), rng, 0.45)
+        points = distort(augmentation.unit_sphere(cloud)[0], rng)
+        return self._asking(_Subject(points, self._target(-1), scanned=1.4), None, rng)
 
     def _refinished(self, points: np.ndarray, rng: Generator, grainy: float) -> np.ndarray:
         return augmentation.refinish(points, rng, grainy) if self.recipe.rough else points

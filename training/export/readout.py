@@ -45,7 +45,8 @@ class Readout(nn.Module):
         if self.task != "embed":
             distance = ClassDistance(first.overall[labels >= 0], labels[labels >= 0])
             held_out = infer(network, patches_in(division.calibration, geometry))
-            met_strangers = len(strangers) or run.preset.recipe.invented
+            recipe = run.preset.recipe
+            met_strangers = len(strangers) or recipe.invented or recipe.distorted
             discriminant = _discriminant(network, run, division) if met_strangers else None
             truth = torch.from_numpy(division.calibration.labels)
             self.judge = Judge(distance, discriminant, held_out, truth)

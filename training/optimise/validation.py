@@ -11,7 +11,7 @@ from ..presets import Preset, Task
 from .losses import ownership, part_logits
 
 _PLAIN = {"stretch": 1, "bent": 0, "rough": 0, "grafted": 0, "invented": 0, "balance": 0}
-_PLAIN |= {"batch_size": 16, "scanned": 0}
+_PLAIN |= {"batch_size": 16, "scanned": 0, "distorted": 0}
 _MOST = 640  # shapes
 FIGURES = {"classify": "accuracy", "segment": "point accuracy", "embed": "rank 1 of a resampling"}
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...geometry.kernel import Doubles
 from ..surfaces.cloud import Cloud
 from ..surfaces.grid import cells
-from ..surfaces.surface import Surface
+from ..surfaces.surface import Surface, once_each
 from ..surfaces.vectors import inverse, moved
 
 _DIRECTIONS = np.array([step for step in product((-1.0, 0.0, 1.0), repeat=3) if step > (0, 0, 0)])
@@ -19,13 +19,16 @@ def sides_of(surface: Surface, points: Doubles) -> Doubles:
     cloud = surface.skin
     assert isinstance(cloud, Cloud)
     rows = cloud.nearest_rows(points)
-    normals = _outward_normals(surface, cloud).take(rows, axis=0)
+    normals = _outward_normals(surface).take(rows, axis=0)
     away = points - cloud.samples.take(rows, axis=0)
     return np.where(np.einsum("ij,ij->i", away, normals) < 0, -1.0, 1.0)
 
 
-def _outward_normals(surface: Surface, cloud: Cloud) -> Doubles:
+@once_each
+def _outward_normals(surface: Surface) -> Doubles:
     """They face the sensor, or else the directions from which their points can be seen."""
+    cloud = surface.skin
+    assert isinstance(cloud, Cloud)
     points, normals = cloud.samples, cloud.normals
     if surface.viewpoint is not None:
         eye = moved(surface.viewpoint[None], inverse(surface.placement))

@@ -1,8 +1,10 @@
 """All that a comparison needs of one shape."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, Literal, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -156,6 +158,19 @@ class Surface:
                 error = max(error, float(small.distances(self.points, 3 * error).max()) / 3)
                 return replace(self, points=points, faces=faces, error=self.error + error)
         return replace(self, points=sample, faces=None)
+
+
+def once_each[Result](work_out: Callable[[Surface], Result]) -> Callable[[Surface], Result]:
+    """Keep a result for as long as its surface lives. A search lays one query on many shapes."""
+    results = WeakKeyDictionary[Surface, Result]()
+
+    @wraps(work_out)
+    def kept(surface: Surface) -> Result:
+        if surface not in results:
+            results[surface] = work_out(surface)
+        return results[surface]
+
+    return kept
 
 
 def lacks_detail(sample: bytes) -> bool:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ...geometry.cleaning import MIN_POINTS
 from ...geometry.kernel import Doubles
-from .surface import Surface
+from .surface import Surface, once_each
 
 _PROBES = 1500
 _FACETS, _TABLES = 24, 2  # the most that are tried, and kept
@@ -15,6 +15,7 @@ _LEAST_TABLE, _MOST_TABLE = 0.01, 0.85  # shares of the points
 _LEAST_CLEAR = 0.3
 
 
+@once_each
 def without_tables(surface: Surface) -> list[Surface]:
     """A cloud without each plane that may be a table, the likeliest first.
 

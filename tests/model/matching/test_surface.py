@@ -1,4 +1,5 @@
 import pickle
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -141,3 +142,13 @@ def test_the_tree_finds_the_nearest_points(count, lattice):
     np.testing.assert_allclose(squares, np.sort(every)[:, :count])
     np.testing.assert_allclose(squares, np.take_along_axis(every, found, axis=1))
     assert all(len(set(row)) == count for row in found)
+
+
+def test_a_result_is_worked_out_once_for_a_surface_and_does_not_outlive_it():
+    points = np.random.default_rng(0).random((200, 3))
+    first, second = (Surface.of(Shape.cloud(points, "npy")) for _ in "ab")
+    doubled = surfaces.once_each(lambda surface: 2 * surface.points)
+    assert doubled(first) is doubled(first) is not doubled(second)
+    result = weakref.ref(doubled(first))
+    del first
+    assert result() is None

@@ -230,7 +230,7 @@ class Client:
         return job
 
     def check(self, name: str) -> Iterator[Body]:
-        """Read all that is stored, a page at a time. Each has `checked` and `damaged`."""
+        """Read all that is stored, a page at a time. Each is a body of the `check` route."""
         page: Body = {"next": ""}
         while page["next"] is not None:
             yield (page := self._json("GET", _path(name, "check"), after=page["next"]))

@@ -150,18 +150,25 @@ def check(
     sound = True
     with connected(url) as client:
         for card in [client.collection(name)] if name else client.collections()["collections"]:
-            checked, damaged = 0, []
+            checked, damaged, model = 0, [], False
             with progress_bar("Checking") as show:
                 for page in client.check(card["name"]):
                     damaged += page["damaged"]
+                    model |= page["damaged_model"]
                     show(checked := checked + page["checked"], card["count"])
-            sound &= not damaged
+            sound &= not (damaged or model)
             if as_json:
-                print(json.dumps({"name": card["name"], "checked": checked, "damaged": damaged}))
+                found = {"checked": checked, "damaged": damaged, "damaged_model": model}
+                print(json.dumps({"name": card["name"], **found}))
                 continue
             for each in damaged:
                 print(f"{card['name']}\t{printable(each['id'])}\t{printable(each['detail'])}")
             print(f"{card['name']}: {checked:,} checked, {len(damaged):,} damaged.")
+            if model:
+                print(
+                    f"{card['name']}: its copy of the model is damaged. Keep serving that bundle "
+                    "with --model, or reindex the collection with another."
+                )
     raise typer.Exit(not sound)
 
 

@@ -8,13 +8,14 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from ...model.errors import InputError
+from ...model.errors import BundleError, InputError
 from ...model.geometry.summary import Summary
 from ...model.matching import Surface
 from ...model.responses import response
+from ...model.runtime.bundle import Bundle
 from ..errors import DamagedError
 from .store.database import Transaction
-from .store.records import Collection, ComponentEntry, Entry, Record
+from .store.records import Collection, ComponentEntry, Entry, Pin, Record
 from .store.rows import check_file, damaged, ids, transforms_of
 from .store.store import Store
 
@@ -35,6 +36,8 @@ class Damage(TypedDict):
 class Check(TypedDict):
     checked: int
     damaged: list[Damage]
+    damaged_model: bool
+    """On the first page: whether the collection's own copy of its model cannot be loaded."""
     next: str | None
     """The `after` of the next page, if there is one."""
 
@@ -48,9 +51,11 @@ class Inspected(NamedTuple):
 
 def check(store: Store, collection: Collection, after: str) -> Check:
     """Of the next few shapes."""
-    page, size = Check(checked=0, damaged=[], next=None), 0
+    page, size = Check(checked=0, damaged=[], damaged_model=False, next=None), 0
     with store.database.reading(lengthy=True) as transaction:
         current = store.catalogue.current(transaction, collection.key)
+        if not after:
+            page["damaged_model"] = not _is_sound(store.catalogue.pin(current.space, transaction))
         for _, id, entry, damage in islice(inspect(store, transaction, current, after), _PAGE):
             page["checked"] += 1
             page["damaged"] += [damage] if damage else []
@@ -93,6 +98,14 @@ def checked(entry: Entry) -> Entry:
         if not (whole and np.isfinite(transforms_of(blob)).all()):
             raise damaged(id, "list of components")
     return entry
+
+
+def _is_sound(pin: Pin) -> bool:
+    """While the same bundle is served, nothing else reads the copy. An upgrade would."""
+    try:
+        return Bundle.of(pin.files).hash == pin.hash
+    except BundleError:
+        return False
 
 
 def _check_row(id: str, summary: Summary, entry: Entry | ComponentEntry) -> None:

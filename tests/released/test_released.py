@@ -72,6 +72,8 @@ def test_a_collection_opens_whole(folder, way, tmp_path, request):
         else:
             assert within(then["duplicates"], client.get(f"{PARTS}/duplicates").json())
         assert client.get(PARTS).json()["count"] == len(then["records"])
+        checked = client.get(f"{PARTS}/check").json()
+        assert not (checked["damaged"] or checked["damaged_model"])
         for record in then["records"]:
             id, file = record["id"], record["file"]
             if id == "scan.npy":  # it has a stray point, which no longer counts

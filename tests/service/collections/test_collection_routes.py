@@ -115,6 +115,23 @@ def test_damage_is_named_and_the_rest_is_saved(client):
     assert client.delete(f"{url}/shapes/record").json() == {"id": "record", "damaged": True}
 
 
+@pytest.mark.parametrize("name", ["model.onnx", "manifest.json"])
+def test_a_damaged_copy_of_the_model_is_named(client, name):
+    database, url = client.app.state.library.store.database, f"{ROOT}/home/check"
+
+    def store(data):
+        with database.writing() as transaction:
+            sound = transaction.value("SELECT data FROM bundles WHERE name = ?", [name])
+            transaction.run("UPDATE bundles SET data = ? WHERE name = ?", [data(sound), name])
+        return sound
+
+    assert client.get(url).json()["damaged_model"] is False
+    sound = store(lambda data: data[:-1000].ljust(len(data), b"\0"))
+    page = client.get(url).json()
+    store(lambda _: sound)
+    assert (page["damaged_model"], page["checked"], page["damaged"]) == (True, len(NAMES), [])
+
+
 def test_a_collection_keeps_its_options(client):
     assert client.put(f"{ROOT}/lean?units=mm&keep_files=false").json()["count"] == 0
     assert client.put(f"{ROOT}/lean?units=mm").is_success

@@ -21,7 +21,7 @@ VIEWS = "tokens=48 batch_size=256 grafted=0.3 bent=0.25 rough=0.36 scanned=0.25 
 TEACHER = f"{VIEWS} least_tokens=0.67 smoothing=0.1 learning_rate=0.005 weight_decay=0.1 echo=3"
 STUDENT = (
     f"{VIEWS} least_tokens=0.75 smoothing=0 learning_rate=0.0025 weight_decay=0.05 echo=8 taught=1 "
-    "others=0.07 invented=0.19 distorted=0.13 exposure=0.5 contrast=0.4 telling=0.3 dropout=0.1"
+    "others=0.07 invented=0.22 exposure=0.5 contrast=0.4 telling=0.3 dropout=0.1"
 )
 
 
@@ -58,7 +58,9 @@ def training(options: argparse.Namespace) -> None:
     taught = [f"--teacher={each}" for each in teachers] + ["--seed=30"]
     taught += [f"--others={folder}" for folder in options.others]
     fit(options, "student-compact", 0.25, STUDENT, *taught, f"--from={DEFAULT_BUNDLE}")
-    fit(options, "student-wide", 0.15, STUDENT, *taught, f"--from={teachers[0]}")
+    fit(
+        options, "student-wide", 0.15, f"{STUDENT} distorted=0.13", *taught, f"--from={teachers[0]}"
+    )
     fit(options, "paper", 0.25, "", "--preset=paper", "--epochs=250")
 
 

@@ -45,8 +45,7 @@ class Readout(nn.Module):
         if self.task != "embed":
             distance = ClassDistance(first.overall[labels >= 0], labels[labels >= 0])
             held_out = infer(network, patches_in(division.calibration, geometry))
-            recipe = run.preset.recipe
-            met_strangers = len(strangers) or recipe.invented or recipe.distorted
+            met_strangers = len(strangers) or run.preset.recipe.invented
             discriminant = _discriminant(network, run, division) if met_strangers else None
             truth = torch.from_numpy(division.calibration.labels)
             self.judge = Judge(distance, discriminant, held_out, truth)
@@ -68,8 +67,11 @@ class Readout(nn.Module):
 
 
 def _discriminant(network: Classifier, run: Run, division: Division) -> Discriminant:
-    """Fitted to views as training drew them, so that being scanned is no sign of either kind."""
-    preset = run.preset.changed({"pairing": 0, "grafted": 0, "batch_size": 32})
+    """Fitted to views as training drew them, so that being scanned is no sign of either kind.
+
+    Distorted shapes are left to the logits: one plane cannot part both them and machine parts.
+    """
+    preset = run.preset.changed({"pairing": 0, "grafted": 0, "distorted": 0, "batch_size": 32})
     batches, known = Batches(division.training, preset, division.others), []
 
     def views() -> Iterator[PatchTensors]:

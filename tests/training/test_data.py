@@ -4,9 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from clouds import cloud_of
 
-from anypose.model.geometry.surface import sample_surface, triangle_areas
-from anypose.model.samples import sample_mesh
 from anypose.training.data import datasets
 from anypose.training.data.augmentation import unit_sphere
 from anypose.training.data.batches import Batches
@@ -97,9 +96,7 @@ def test_distorted_shapes_take_their_share_of_a_batch_and_have_no_class(data, ti
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_distorted_shape_is_as_dense_as_its_source_and_unlike_it(seed):
-    rng, chair = np.random.default_rng(seed), sample_mesh("chair")
-    areas = triangle_areas(chair.points, chair.faces)
-    points = unit_sphere(sample_surface(chair.points, chair.faces, areas, 2048))[0]
+    rng, points = np.random.default_rng(seed), unit_sphere(cloud_of("chair"))[0]
     kept, changed = points.copy(), distort(points, rng)
     assert (points == kept).all() and changed.shape == points.shape
     assert np.linalg.norm(changed, axis=1).max() == pytest.approx(1)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ...model.geometry.kernel import Doubles
-from .augmentation import rotation, unit_sphere
+from .augmentation import cut, rotation, unit_sphere
 
 
 def distort(points: Doubles, rng: Generator) -> Doubles:
@@ -20,7 +20,8 @@ def distort(points: Doubles, rng: Generator) -> Doubles:
 
 def _mirrored(points: Doubles, rng: Generator) -> Doubles:
     """A half and its mirror image. Most real things have that symmetry too."""
-    half = _half(points @ rotation(rng), np.eye(3)[0])
+    points = points @ rotation(rng)
+    half = points[points[:, 0].argsort()[len(points) // 2 :]]
     half[:, 0] -= half[:, 0].min()
     return rng.permutation(np.concatenate([half, half * [-1, 1, 1]]))
 
@@ -33,13 +34,9 @@ def _crumpled(points: Doubles, rng: Generator) -> Doubles:
 
 def _rosette(points: Doubles, rng: Generator) -> Doubles:
     """Two to six copies of a half, round an axis."""
-    half, copies = _half(points[:, rng.permutation(3)], rng.normal(size=3)), rng.integers(2, 7)
+    half, copies = cut(points[:, rng.permutation(3)], rng, 0.5), rng.integers(2, 7)
     x, y, z = np.tile(half - half.mean(axis=0), (2, 1)).T
     turned = (x + rng.uniform(0, 0.6) + 1j * y) * np.exp(
         2j * np.pi * rng.integers(copies, size=len(x)) / copies
     )
     return rng.permutation(np.column_stack([turned.real, turned.imag, z]))
-
-
-def _half(points: Doubles, direction: Doubles) -> Doubles:
-    return points[np.argsort(points @ direction)[len(points) // 2 :]]

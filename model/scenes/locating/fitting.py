@@ -12,6 +12,7 @@ from .surfels import Surfels, within
 
 _LOOKED = 6  # points around the model, for each that is fitted
 _FACING = 0.6  # the least cosine between the normals of a point and its disc
+_ROUNDING = 1e-7  # a vote lays a point right on the model, and that offset has no direction
 
 
 def fit(
@@ -108,7 +109,7 @@ def _fit(
                     inliers[k] += closeness * around / looked
                 elif cosine > _FACING:
                     put(at, used, p)
-                    put(directions, used, unit(away))
+                    put(directions, used, unit(away) if dot(away, away) > _ROUNDING**2 else n)
                     distances[used], soft[used] = math.sqrt(dot(away, away)), softness[step]
                     used += 1
             if used > 8:

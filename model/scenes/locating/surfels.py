@@ -63,18 +63,23 @@ def spaced(
 def _group(
     points: Doubles, normals: Doubles, slots: Indices, chain: Indices, seeds: Indices, sums: Doubles
 ) -> int:
-    """Each point joins the nearest seed within 1 that faces alike, or else is a seed."""
+    """Each point joins the nearest seed within 1 that faces alike, or else is a seed.
+
+    Equal distances, of which a sensor's grid makes many, are settled as in `neighbours.nearest`.
+    """
     count = 0
     for i in range(len(points)):
         p, n = row(points, i), row(normals, i)
         x, y, z = math.floor(p[0] / 2 - 0.5), math.floor(p[1] / 2 - 0.5), math.floor(p[2] / 2 - 0.5)
-        best, least = count, 1.0
+        best, least = count, np.float32(1)
         for k in range(8):
             group = slots[_hash(x + (k & 1), y + (k >> 1 & 1), z + (k >> 2)) & len(slots) - 1]
             while group >= 0:
                 away = minus(row(points, int(seeds[group])), p)
-                if dot(away, away) < least and dot(row(normals, int(seeds[group])), n) > _ALIKE:
-                    best, least = group, dot(away, away)
+                square = np.float32(dot(away, away))
+                nearer = square < least or (square == least and group < best)
+                if nearer and dot(row(normals, int(seeds[group])), n) > _ALIKE:
+                    best, least = group, square
                 group = chain[group]
         if best == count:
             slot = _hash(math.floor(p[0] / 2), math.floor(p[1] / 2), math.floor(p[2] / 2))

@@ -15,6 +15,7 @@ from anypose.model.matching.surfaces.vectors import moved
 from anypose.model.scenes.locating import answers
 from anypose.model.scenes.locating.descriptors import describe_views
 from anypose.model.scenes.locating.queries import ViewQuery
+from anypose.model.scenes.locating.surfels import spaced
 from anypose.model.shape import Shape
 
 
@@ -39,8 +40,20 @@ def test_each_copy_in_a_bin_is_found_once_and_nothing_else(answer):
         assert np.linalg.det(turn) > 0 and 0.3 < each["visible"] <= 1 and each["rmse"] < 1e-3
 
 
-# In the second, rounding costs the scan a point, so that the search takes another course.
-@pytest.mark.parametrize(("seed", "scale", "far", "within"), [(1, 1, 0, 1e-6), (2, 1e3, 1e6, 2e-3)])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_points_of_a_grid_are_grouped_alike_in_any_pose(seed):
+    points, motion = np.mgrid[:20, :20, :1].reshape(3, -1).T.astype(float), pose(seed)
+    normals = np.tile([0.0, 0, 1], (len(points), 1))
+    means = spaced(points, normals, 1.7)[0]
+    after = spaced(moved(points, motion), normals @ motion[:3, :3].T, 1.7)[0]
+    np.testing.assert_allclose(after, moved(means, motion), atol=1e-9)
+
+
+# In the last, rounding costs the scan a point, so that the search takes another course.
+@pytest.mark.parametrize(
+    ("seed", "scale", "far", "within"),
+    [(1, 1, 0, 1e-6), (3, 1, 0, 1e-6), (5, 1, 0, 1e-6), (2, 1e3, 1e6, 2e-3)],
+)
 def test_the_scans_pose_and_unit_change_no_object_or_pose(answer, seed, scale, far, within):
     motion = pose(seed, scale)
     motion[:3, 3] += far

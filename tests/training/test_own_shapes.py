@@ -75,7 +75,9 @@ def test_parts(command, fit, tiny_options, tmp_path):
 def test_an_embedding_needs_no_labels(fit, tiny_options):
     names = ("chair", "table", "lamp", "bottle")
     shapes = {f"{name}{i}.npy": varied(name, i) for name in names for i in range(4)}
-    model, _ = fit(shapes, "--task=embed", "--epochs=100", *tiny_options)
+    # With 8 tokens, the sampling decides between a table and a chair.
+    finer = "--set=points=256", "--set=centres=64", "--set=tokens=32"
+    model, _ = fit(shapes, "--task=embed", "--epochs=100", *tiny_options, *finer)
     first, second = (
         np.array([model.embed(cloud_of(name, 512, seed))["embedding"] for name in names])
         for seed in (0, 1)
